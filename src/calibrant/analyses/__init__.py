@@ -1,0 +1,1 @@
+"""One file per verb: prepared columns in, a Result out."""

@@ -1,0 +1,65 @@
+"""What every table looks like from inside: named columns, read whole or a chunk at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import pandas as pd
+
+from calibrant.errors import CalibrantError
+from calibrant.words import suggestion
+
+T = TypeVar("T")
+
+
+def nth_row(position: int) -> str:
+    return f"row {position + 1}"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some columns of consecutive rows. The columns are shared with the table: never write."""
+
+    columns: Mapping[str, pd.Series]
+    place: Callable[[int], str] = nth_row
+    """Where the user finds the row at a position: ``row 13``, or ``line 14`` of a file."""
+
+    def __getitem__(self, name: str) -> pd.Series:
+        return self.columns[name]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+
+class Source(ABC):
+    """A table in memory, in files or on a cluster."""
+
+    names: Sequence[str]
+    path: Path | None = None
+    streams: bool = False
+    """Whether `fold` goes chunk by chunk, because the table may be larger than memory."""
+
+    @abstractmethod
+    def load(self, names: Sequence[str]) -> Chunk:
+        """All rows of these columns. A streamed table refuses when they would not fit."""
+
+    def fold(
+        self, names: Sequence[str], step: Callable[[Chunk], T], merge: Callable[[T, T], T]
+    ) -> T:
+        """Summarise each chunk of these columns with `step`, and `merge` the summaries in order.
+
+        Both functions are pure, and may run in other threads or processes.
+        """
+        return step(self.load(names))
+
+    def notes(self, names: Sequence[str]) -> list[str]:
+        """What was assumed in reading the table and these columns of it."""
+        return []
+
+    def require(self, names: Iterable[str]) -> None:
+        """Refuse a name that is not a column."""
+        for name in names:
+            if name not in self.names:
+                raise CalibrantError(f"There is no column '{name}'. {suggestion(name, self.names)}")
