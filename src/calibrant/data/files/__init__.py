@@ -1,31 +1,72 @@
-"""Tables in files, as people save them."""
+"""Tables in files, as people save them.
 
+A reader for each format (`delimited`, `workbook`, `jsonlines`, `parquet`, `labelled`) finds the
+table in the file and hands it over in parts, as `table` describes. `evidence` and `rules` then
+type each column in the same way whatever the format, and `source` runs the passes.
+"""
+
+import os
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
-from calibrant.data.source import Source
+from calibrant.data.files.formats import open_table
+from calibrant.data.files.options import Options
+from calibrant.data.files.source import FileSource
+
+__all__ = ["open_file", "read"]
 
 
 def read(
-    path: Any,
+    path: str | os.PathLike[str],
     *,
-    sheet: Any = None,
-    separator: Any = None,
-    decimal: Any = None,
-    header: Any = None,
-    encoding: Any = None,
-    missing: Any = None,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    encoding: str | None = None,
+    missing: str | float | Iterable[str | float] | None = None,
+    verbatim: str | Iterable[str] | None = None,
 ) -> pd.DataFrame:
-    """Read a table as the command line reads it."""
-    return pd.read_csv(path, sep=separator or ",", decimal=decimal or ".", encoding=encoding)
+    """Read a table as the command line reads it.
+
+    The file may be CSV or TSV (compressed or not), xlsx, xls, ods, Parquet (or a folder of it),
+    JSON Lines, SPSS or Stata; ``"-"`` is standard input. Each option is worked out from the file
+    when it is left out, and what was assumed appears in the notes of an analysis of the table.
+
+    Parameters
+    ----------
+    sheet
+        The name of a workbook's sheet, or its number, counting from 1.
+    separator
+        The character between the fields of a text file, or ``"tab"``.
+    decimal
+        The decimal mark, ``"."`` or ``","``. The other one then separates thousands.
+    header
+        The line or sheet row that holds the column names, counting from 1.
+    encoding
+        The encoding of a text, SPSS or Stata file, such as ``"cp1251"``.
+    missing
+        What stands for a missing value, such as ``-99`` or ``["refused", "NA"]``. Any word
+        given here, or ``""``, replaces the usual spellings in columns of text.
+    verbatim
+        Columns to keep as text, just as they were typed.
+    """
+    return open_file(
+        path,
+        sheet=sheet,
+        separator=separator,
+        decimal=decimal,
+        header=header,
+        encoding=encoding,
+        missing=missing,
+        verbatim=verbatim,
+    ).to_frame()
 
 
-def open_file(path: Any, **options: Any) -> Source:
-    from pathlib import Path
-
-    from calibrant.data.tables import as_source
-
-    source = as_source(read(path, **options))
-    source.path = Path(path)
-    return source
+def open_file(path: str | os.PathLike[str], **options: Any) -> FileSource:
+    """Open a table for analysis, with the options of `read`. Columns are read when asked for."""
+    checked = Options.checked(**options)
+    table, found_at = open_table(path, checked)
+    return FileSource(table, checked, found_at)
