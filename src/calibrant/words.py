@@ -1,6 +1,7 @@
 """Pieces of wording that messages, notes and verdicts share."""
 
 import difflib
+import math
 from collections.abc import Iterable
 
 
@@ -32,6 +33,8 @@ def number(value: float, digits: int = 3) -> str:
     """A number to `digits` significant figures, in plain notation where that is short."""
     if value == 0:
         return "0"
+    if not math.isfinite(value):
+        return str(value)
     if not 1e-4 <= abs(value) < 1e12:
         return f"{value:.{digits - 1}e}"
     exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])

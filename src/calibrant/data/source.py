@@ -45,6 +45,10 @@ class Source(ABC):
     def load(self, names: Sequence[str]) -> Chunk:
         """All rows of these columns. A streamed table refuses when they would not fit."""
 
+    def head(self, names: Sequence[str]) -> Chunk:
+        """The first chunk of these columns."""
+        return self.load(names)
+
     def fold(
         self, names: Sequence[str], step: Callable[[Chunk], T], merge: Callable[[T, T], T]
     ) -> T:

@@ -1,0 +1,1 @@
+"""Seeded simulations of coverage, width and error rates."""

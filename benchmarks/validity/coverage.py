@@ -1,0 +1,52 @@
+"""Counting how often intervals cover."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+import calibrant as cb
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How each kind of interval did, over the repetitions that were answered."""
+
+    covered: Mapping[str, float]
+    width: Mapping[str, float]
+    refused: float
+
+    def cell(self, name: str) -> str:
+        """``0.951 / 0.333``."""
+        return f"{self.covered[name]:.3f} / {self.width[name]:.3f}" if name in self.width else ""
+
+
+def intervals(result: cb.Result, term: str, group: object = None) -> dict[str, Interval]:
+    """A term's interval on each basis."""
+    rows = (row for row in result.rows if row.term == term and row.group == group)
+    return {row.basis: (row.conf_low, row.conf_high) for row in rows if row.conf_low is not None}
+
+
+def coverage(
+    once: Callable[[], Mapping[str, Interval]], truth: float, repetitions: int
+) -> Coverage:
+    """Repeat a simulated study that returns intervals by name, and count refusals apart."""
+    found, refused = defaultdict(list), 0
+    for _ in range(repetitions):
+        try:
+            for name, interval in once().items():
+                found[name].append(interval)
+        except cb.CalibrantError:
+            refused += 1
+    ends = {name: np.array(found[name], dtype=float).T for name in found}
+    return Coverage(
+        {
+            name: float(np.mean((low <= truth) & (truth <= high)))
+            for name, (low, high) in ends.items()
+        },
+        {name: float(np.mean(high - low)) for name, (low, high) in ends.items()},
+        refused / repetitions,
+    )

@@ -1,0 +1,102 @@
+"""The options of inference, which mean the same in every analysis."""
+
+import math
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from calibrant.core.limits import MAX_RESAMPLES
+from calibrant.errors import CalibrantError
+from calibrant.words import listing
+
+Rng = int | np.random.Generator | None
+
+DEFAULT_RESAMPLES = 9999
+
+
+def choose(name: str, value: Any, choices: Sequence[Any]) -> None:
+    """Refuse a value of an option that is not one of its `choices`."""
+    if value not in choices:
+        raise CalibrantError(f"{name} must be {listing(choices, last='or')}, not {value!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What the user asked for. ``None`` is an option left alone."""
+
+    confidence_level: float = 0.95
+    alternative: str = "two-sided"
+    null: float | None = None
+    method: str | None = None
+    interval: str | None = None
+    n_resamples: int | None = None
+    rng: Rng = None
+
+    def __post_init__(self) -> None:
+        level, null, n_resamples, rng = self.confidence_level, self.null, self.n_resamples, self.rng
+        if not (isinstance(level, Real) and 0 < level < 1):
+            raise CalibrantError(
+                f"confidence_level must lie between 0 and 1, such as 0.95, not {level!r}."
+            )
+        choose("alternative", self.alternative, ("two-sided", "less", "greater"))
+        if self.method is not None:
+            choose("method", self.method, ("analytic", "bootstrap", "permutation"))
+        if self.interval is not None:
+            choose("interval", self.interval, ("bca", "bc", "percentile"))
+        if null is not None and not (isinstance(null, Real) and math.isfinite(null)):
+            raise CalibrantError(f"null must be a finite number, not {null!r}.")
+        if n_resamples is not None and not (
+            isinstance(n_resamples, Integral) and 0 <= n_resamples <= MAX_RESAMPLES
+        ):
+            raise CalibrantError(
+                f"n_resamples must be a whole number up to the limit of {MAX_RESAMPLES:,}, "
+                f"not {n_resamples!r}."
+            )
+        seeded = isinstance(rng, Integral) and rng >= 0
+        if not (rng is None or seeded or isinstance(rng, np.random.Generator)):
+            raise CalibrantError(
+                f"rng must be a whole number from 0 up or a NumPy Generator, not {rng!r}."
+            )
+
+    @property
+    def alpha(self) -> float:
+        return 1 - self.confidence_level
+
+    @property
+    def resampled(self) -> bool:
+        """Whether the user asked for the bootstrap or a permutation test."""
+        return self.method in ("bootstrap", "permutation")
+
+    @property
+    def resamples(self) -> int:
+        return DEFAULT_RESAMPLES if self.n_resamples is None else int(self.n_resamples)
+
+    @cached_property
+    def seed(self) -> int:
+        """The seed that reproduces the run: the user's, or one drawn once."""
+        if isinstance(self.rng, np.random.Generator):
+            return int(self.rng.integers(2**32))
+        return secrets.randbits(32) if self.rng is None else int(self.rng)
+
+    def refuse(self, *names: str, because: str) -> None:
+        """Refuse those of these options that were set, since they would have no effect."""
+        for name in names:
+            if getattr(self, name) != getattr(_DEFAULTS, name):
+                raise CalibrantError(f"{name} has no effect {because}.")
+
+    def require_analytic(self) -> None:
+        """Refuse the options of resampling in an analysis that does not resample."""
+        self.refuse(
+            "interval",
+            "n_resamples",
+            "rng",
+            because="on an analytic result. Leave it out, or set method to 'bootstrap'",
+        )
+
+
+_DEFAULTS = Options()

@@ -1,0 +1,58 @@
+"""The command line: arguments in, exit status out.
+
+The modules of this package import nothing heavy until a verb runs, so that help is instant.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from calibrant import __version__
+from calibrant.cli import (
+    comparisons,
+    ensemble,
+    estimates,
+    evaluate,
+    planning,
+    records,
+    theory,
+    train,
+)
+from calibrant.errors import CalibrantError
+
+_REFUSED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a verb. A refusal is one message on standard error."""
+    try:
+        _app()(argv, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except (CalibrantError, CycloptsError) as refusal:
+        print(f"calibrant: {refusal}", file=sys.stderr)
+        return _REFUSED
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    return 0
+
+
+def _app() -> App:
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app = App(
+        name="calibrant",
+        help="Valid statistics for studies in which a model does the measuring. "
+        "Start with `calibrant demo`.",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    modules = (estimates, comparisons, evaluate, ensemble, theory, planning, records, train)
+    for order, verb in enumerate(verb for module in modules for verb in module.VERBS):
+        app.command(verb, sort_key=order)
+    return app

@@ -1,0 +1,62 @@
+"""From the flags that describe a model's columns to `Measured` declarations."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from calibrant.cli.options import Measuring
+from calibrant.data.measured import Measured
+from calibrant.errors import CalibrantError
+
+
+def declarations(flags: Measuring, first: str | None, names: Sequence[str]) -> list[Measured]:
+    """One declaration for each score column that a flag names.
+
+    A bare `--gold` or `--q` belongs to `first`. Any other bare flag belongs to the columns that
+    those two declare, or else to `first`.
+    """
+    fields: dict[str, dict[str, Any]] = {}
+    for flag in ("gold", "q", "q_n", "probability", "positive", "also"):
+        for given in getattr(flags, flag) or ():
+            score, value = _split(given, names)
+            owners = [score] if score else [] if flag in ("gold", "q") else list(fields)
+            if not owners and first is None:
+                raise CalibrantError(f"Say which score --{flag} belongs to: SCORE={value}.")
+            for owner in owners or [str(first)]:
+                _set(fields.setdefault(owner, {}), flag, value, owner, names)
+    return [Measured(score, **options) for score, options in fields.items()]
+
+
+def _split(given: str, names: Sequence[str]) -> tuple[str | None, str]:
+    """`SCORE=VALUE` in two. Column names may hold equals signs themselves."""
+    if given in names or "=" not in given:
+        return None, given
+    score = max((name for name in names if given.startswith(f"{name}=")), key=len, default=None)
+    score = score or given.partition("=")[0].strip()
+    return score, given[len(score) :].partition("=")[2].strip()
+
+
+def _set(fields: dict[str, Any], flag: str, value: str, score: str, names: Sequence[str]) -> None:
+    spelled = f"--{flag.replace('_', '-')}"
+    if flag in ("gold", "also"):
+        taken = [score, *fields.get("gold", ())]
+        fields.setdefault(flag, []).extend(_columns(value, names, taken))
+    elif flag in fields:
+        raise CalibrantError(f"{spelled} is given twice for '{score}'. Keep one.")
+    elif flag in ("q", "q_n"):
+        try:
+            fields[flag] = float(value) if flag == "q" else int(value)
+        except ValueError:
+            kind = "a number" if flag == "q" else "a whole number"
+            raise CalibrantError(f"{spelled} takes {kind}, not '{value}'.") from None
+    else:
+        fields[flag] = value
+
+
+def _columns(value: str, names: Sequence[str], taken: Sequence[str]) -> list[str]:
+    """One column, or several given by commas and patterns."""
+    columns = []
+    for part in [value] if value in names else map(str.strip, value.split(",")):
+        matches = [name for name in names if fnmatchcase(name, part) and name not in taken]
+        columns += [part] if part in names or not matches else matches
+    return columns

@@ -1,0 +1,118 @@
+"""The verbs `demo`, `audit`, `mean` and `correlate`."""
+
+from dataclasses import asdict, replace
+from importlib.resources import as_file, files
+from pathlib import Path
+from typing import Literal
+
+from calibrant.cli.options import Common, File, Hypothesis, Inference, Output
+from calibrant.cli.running import analyse, show
+
+_DEMO_NOTE = (
+    "The data are 442 diabetes patients (Efron, Hastie, Johnstone and Tibshirani, 2004, as "
+    "shipped with scikit-learn). 'predicted' is a cross-validated ridge regression's guess at how "
+    "far each patient's disease progressed in a year. The real figure is visible for 80 of them; "
+    "with all 442, its correlation with BMI is 0.59."
+)
+
+
+def demo(*, output: Output = Output()) -> None:
+    """Audit a small real table, and write its page into the current folder."""
+    from calibrant import Measured, Study
+
+    with as_file(files("calibrant") / "datasets" / "diabetes.csv") as path:
+        result = Study(path, Measured("predicted", gold="progression")).audit("predicted", "bmi")
+    show(
+        replace(result, notes=(*result.notes, _DEMO_NOTE)),
+        replace(output, report=output.report or Path("calibrant-demo.html")),
+        source=path.name,
+    )
+
+
+def audit(
+    file: File,
+    score: str,
+    outcome: str,
+    /,
+    *,
+    by: str | None = None,
+    confidence_level: float = 0.95,
+    common: Common = Common(),
+) -> None:
+    """Can the correlation of a model's scores with an outcome be trusted?
+
+    Parameters
+    ----------
+    file
+        The table; `-` is standard input.
+    score
+        The column that a model measured.
+    outcome
+        The column to correlate it with.
+    by
+        Audit each level of this column too, and test whether the model errs differently in them.
+    confidence_level
+        The level of the intervals.
+    """
+    analyse(
+        file,
+        score,
+        common,
+        lambda study: study.audit(score, outcome, by=by, confidence_level=confidence_level),
+    )
+
+
+def mean(
+    file: File,
+    x: str,
+    /,
+    *,
+    by: str | None = None,
+    hypothesis: Hypothesis = Hypothesis(),
+    inference: Inference = Inference(),
+    common: Common = Common(),
+) -> None:
+    """The mean of a column of numbers, or the share of each class in a column of text.
+
+    Parameters
+    ----------
+    file
+        The table; `-` is standard input.
+    x
+        The column.
+    by
+        Give the mean in each level of this column.
+    """
+    options = asdict(hypothesis) | asdict(inference)
+    analyse(file, x, common, lambda study: study.mean(x, by=by, **options))
+
+
+def correlate(
+    file: File,
+    x: str,
+    y: str,
+    /,
+    *,
+    kind: Literal["pearson", "spearman"] = "pearson",
+    hypothesis: Hypothesis = Hypothesis(),
+    inference: Inference = Inference(),
+    common: Common = Common(),
+) -> None:
+    """The correlation of two columns.
+
+    Parameters
+    ----------
+    file
+        The table; `-` is standard input.
+    x
+        One column.
+    y
+        The other.
+    kind
+        Correlate the values, or their ranks.
+    """
+    options = asdict(hypothesis) | asdict(inference)
+    analyse(file, x, common, lambda study: study.correlate(x, y, kind=kind, **options))
+
+
+VERBS = (demo, audit, mean, correlate)

@@ -1,0 +1,169 @@
+"""The groups of flags that verbs share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+File = Annotated[str, Parameter(allow_leading_hyphen=True)]
+
+
+@Parameter(name="*", group=Group("The model's columns", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class Measuring:
+    """Which columns a model measured.
+
+    Parameters
+    ----------
+    gold
+        The column of human labels, blank where nobody labelled. `HUMAN` belongs to the first
+        column named, `SCORE=HUMAN` to any. Separate several coders' columns with commas.
+    probability
+        The column of each row's chance of having been labelled, as `[SCORE=]COLUMN`.
+    positive
+        The class that counts as 1, as `[SCORE=]CLASS`.
+    also
+        Other models' scores for the same thing, as `[SCORE=]A,B,C` or a pattern like `judge_*`.
+    q
+        A published accuracy where there is no gold, as `[SCORE=]0.7`.
+    q_n
+        The size of the sample behind the published accuracy.
+    labels
+        Another file that holds the gold labels. Needs `--key`.
+    key
+        The column that matches the rows of `--labels` to the table's.
+    cluster
+        The column whose rows are not independent, such as a participant or a document.
+    """
+
+    gold: list[str] | None = None
+    probability: list[str] | None = None
+    positive: list[str] | None = None
+    also: list[str] | None = None
+    q: list[str] | None = None
+    q_n: list[str] | None = None
+    labels: str | None = None
+    key: str | None = None
+    cluster: str | None = None
+
+
+@Parameter(name="*", group=Group("Inference", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class Inference:
+    """How intervals and tests are made.
+
+    Parameters
+    ----------
+    confidence_level
+        The level of the intervals.
+    method
+        By default analytic, wherever there is an analytic form.
+    interval
+        The kind of bootstrap interval; by default BCa.
+    n_resamples
+        The number of resamples; by default 9999.
+    rng
+        The seed of the resampling.
+    """
+
+    confidence_level: float = 0.95
+    method: Literal["analytic", "bootstrap", "permutation"] | None = None
+    interval: Literal["bca", "bc", "percentile"] | None = None
+    n_resamples: int | None = None
+    rng: int | None = None
+
+
+@Parameter(name="*", group=Group("Hypothesis", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class Hypothesis:
+    """What is tested.
+
+    Parameters
+    ----------
+    null
+        The value to test against.
+    alternative
+        The direction of the test.
+    """
+
+    null: float | None = None
+    alternative: Literal["two-sided", "less", "greater"] = "two-sided"
+
+
+@Parameter(name="*", group=Group("Output", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """Where the result goes.
+
+    Parameters
+    ----------
+    json
+        Print the result as JSON, and nothing else.
+    report
+        Write the result as one HTML page too.
+    """
+
+    json: bool = False
+    report: Path | None = None
+
+
+@Parameter(name="*", group=Group("Record and check", sort_key=4))
+@dataclass(frozen=True, kw_only=True)
+class Keeping:
+    """What is done besides the analysis.
+
+    Parameters
+    ----------
+    ledger
+        Record the tests in this file.
+    check
+        Also rerun the analysis on the labelled rows with labels hidden, and report how often
+        its intervals cover.
+    """
+
+    ledger: Path | None = None
+    check: bool = False
+
+
+@Parameter(name="*", group=Group("Reading the file", sort_key=5))
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How the file is read. Each is worked out from the file where it is left out.
+
+    Parameters
+    ----------
+    sheet
+        The sheet of a workbook.
+    separator
+        The character between columns.
+    decimal
+        The decimal mark: a point or a comma.
+    header
+        The line that holds the columns' names.
+    encoding
+        The text encoding.
+    missing
+        A spelling of a missing value. Repeat the flag for several.
+    scheduler
+        The address of a running Dask cluster to do the work.
+    """
+
+    sheet: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+    encoding: str | None = None
+    missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+    scheduler: str | None = None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Common:
+    """The flags of every verb that analyses a file."""
+
+    measuring: Measuring = Measuring()
+    output: Output = Output()
+    keeping: Keeping = Keeping()
+    reading: Reading = Reading()

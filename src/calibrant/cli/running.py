@@ -1,0 +1,91 @@
+"""What every verb does around its analysis: open the file, and show the result."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from calibrant.cli.declaring import declarations
+from calibrant.cli.options import Common, Output, Reading
+from calibrant.errors import CalibrantError
+from calibrant.result import Result
+
+if TYPE_CHECKING:
+    from calibrant.data.source import Source
+    from calibrant.study import Study
+
+
+def analyse(
+    file: str, first: str | None, common: Common, analysis: Callable[["Study"], Result]
+) -> None:
+    """Run an analysis on a file and show it. A bare `--gold` belongs to the column `first`."""
+    _protect(file, common)
+    with opened(file, common.reading) as source:
+        study = declared(source, first, common)
+        result = analysis(study)
+        if common.keeping.check:
+            result = _with_check(result, study.check(result))
+    show(result, common.output, source=None if file == "-" else Path(file).name)
+
+
+@contextmanager
+def opened(file: str, reading: Reading) -> Iterator["Source"]:
+    """A file as a source, on the user's Dask cluster if they named one."""
+    from calibrant.data.files import open_file
+
+    options = asdict(reading)
+    scheduler = options.pop("scheduler")
+    source = open_file(file, **options)
+    with ExitStack() as stack:
+        if scheduler:
+            from calibrant.data.tables import on_cluster
+
+            source = stack.enter_context(on_cluster(source, scheduler))
+        yield source
+
+
+def declared(source: "Source", first: str | None, common: Common) -> "Study":
+    """The study that the flags describe."""
+    from calibrant.study import Study
+
+    flags = common.measuring
+    if (flags.labels is None) != (flags.key is None):
+        raise CalibrantError("--labels and --key go together: the file, and the column to join by.")
+    measured = declarations(flags, first, source.names)
+    study = Study(source, *measured, cluster=flags.cluster, ledger=common.keeping.ledger)
+    return study if flags.labels is None else study.with_labels(flags.labels, key=flags.key)
+
+
+def show(result: Result, output: Output, *, source: str | None = None) -> None:
+    """Print a result, and write its page if one was asked for."""
+    if output.report:
+        from calibrant.render import page
+
+        page.write(output.report, page.page(result, source=source))
+    print(json.dumps(result.to_dict(), allow_nan=False) if output.json else result)
+    if output.report:
+        print(f"\nWrote {output.report}", file=sys.stderr if output.json else sys.stdout)
+
+
+def _protect(file: str, common: Common) -> None:
+    """Refuse to write to a file that is being read."""
+    read = [Path(name).resolve() for name in (file, common.measuring.labels) if name]
+    for target in (common.output.report, common.keeping.ledger):
+        if target and target.resolve() in read:
+            raise CalibrantError(
+                f"'{target}' is already in use by this command. Name another file."
+            )
+        read += [target.resolve()] if target else []
+
+
+def _with_check(result: Result, check: Result) -> Result:
+    return replace(
+        result,
+        rows=(*result.rows, *check.rows),
+        tables={**result.tables, **check.tables},
+        notes=tuple(dict.fromkeys((*result.notes, *check.notes))),
+        verdict=f"{result.verdict} {check.verdict}".strip(),
+    )

@@ -1,0 +1,41 @@
+"""Array types, and the scaling that keeps squares of very large or small numbers finite."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+
+ROUNDING = 8 * np.finfo(np.float64).eps
+"""Spread below this share of the values' size is rounding error, and counts as none."""
+
+
+def centre_and_scale(values: Floats) -> tuple[float, float]:
+    """A centre, and a power of two that brings deviations from it within ±1.
+
+    NaN is passed over. Where the values have no spread the centre is their common value, so
+    that their deviations vanish.
+    """
+    low = float(np.fmin.reduce(values, initial=np.inf))
+    high = float(np.fmax.reduce(values, initial=-np.inf))
+    if low > high:
+        return 0.0, 1.0
+    if not has_spread(low, high):
+        return low, float(np.ldexp(1.0, np.frexp(low)[1]))
+    scale = float(np.ldexp(1.0, min(np.frexp(high / 2 - low / 2)[1] + 1, 1023)))
+    sample = values[:: max(1, len(values) // 4096)] / scale
+    sample = sample[sample == sample]
+    return (float(sample.mean()) * scale if len(sample) else low), scale
+
+
+def has_spread(low: float, high: float) -> bool:
+    """Whether values from `low` to `high` differ by more than rounding error."""
+    return bool(high / 2 - low / 2 > ROUNDING / 2 * max(abs(low), abs(high)))
+
+
+def norm(values: Floats) -> Floats:
+    """The Euclidean length of each column, without overflow or underflow."""
+    size = np.abs(values).max(axis=0, initial=0.0)
+    size = np.where(size > 0, size, 1.0)
+    return np.sqrt(np.square(values / size).sum(axis=0)) * size

@@ -1,0 +1,103 @@
+"""Pearson correlations as functions of a design's moments, and their intervals on Fisher's z."""
+
+import numpy as np
+from scipy import special
+
+from calibrant.core.arrays import Floats
+from calibrant.core.estimate import Inference, t_inference, tail
+from calibrant.core.moments import Moments
+
+_NO_VARIANCE = 1e-14  # of a standardised column
+_LARGEST = 1 - 2**-53
+
+
+def correlation(cov: Floats, i: int = 0, j: int = 1) -> Floats:
+    """The correlation of two columns in each of a batch of covariances; 0 if either is constant."""
+    varies = (cov[:, i, i] > _NO_VARIANCE) & (cov[:, j, j] > _NO_VARIANCE)
+    spread = np.sqrt(np.where(varies, cov[:, i, i] * cov[:, j, j], np.inf))
+    return np.clip(cov[:, i, j] / spread, -1, 1)
+
+
+def partial_correlation(cov: Floats) -> Floats:
+    """The correlation of the first two columns given the third."""
+    given = cov[:, :, 2] / np.sqrt(np.maximum(cov[:, 2, 2], _NO_VARIANCE))[:, None]
+    return correlation(cov - given[:, :, None] * given[:, None, :])
+
+
+def fisher(r: Floats | float) -> Floats:
+    """Fisher's z, kept finite."""
+    return np.arctanh(np.clip(r, -_LARGEST, _LARGEST))
+
+
+def constant(moments: Moments) -> list[int]:
+    """The columns that have no spread."""
+    return np.flatnonzero(np.diagonal(moments.whole[1][0]) <= _NO_VARIANCE).tolist()
+
+
+def textbook(r: float, n: int, *, level: float, alternative: str, null: float) -> Inference:
+    """Fisher's interval for independent rows, with the exact t test of zero or else his z test."""
+    error = 1 / np.sqrt(n - 3) if n > 3 else np.inf
+    found = from_fisher(r, error, np.inf, level=level, alternative=alternative, null=null)
+    if null != 0:
+        return found
+    t = r * np.sqrt((n - 2) / (1 - r**2)) if abs(r) < 1 else r * np.inf
+    return found._replace(statistic=t, df=n - 2, p_value=tail(t, n - 2, alternative))
+
+
+def from_fisher(
+    r: float, error: float, df: float, *, level: float, alternative: str, null: float | None
+) -> Inference:
+    """The interval and test of `r`, from the standard error of its Fisher's z."""
+    z = t_inference(
+        float(fisher(r)),
+        error,
+        df,
+        level=level,
+        alternative=alternative,
+        null=None if null is None else float(fisher(null)),
+    )
+    return z._replace(
+        estimate=r,
+        std_error=error * (1 - r**2) if np.isfinite(error) else None,
+        conf_low=min(np.tanh(z.conf_low), r),
+        conf_high=max(np.tanh(z.conf_high), r),
+    )
+
+
+def disattenuated(
+    rho: Inference,
+    accuracies: list[tuple[float, float | None]],
+    *,
+    level: float,
+    alternative: str,
+    null: float,
+) -> Inference:
+    """`rho` over the product of published accuracies, each a correlation and its sample size.
+
+    The interval is that of the ratio of their Fisher-z confidence distributions, cut to [−1, 1].
+    An accuracy is known to be positive, so its distribution is cut at zero.
+    """
+    quantiles = (np.arange(400) + 0.5) / 400
+    product = np.ones(1)
+    for q, n in accuracies:
+        spread = 0.0 if n is None else 1 / np.sqrt(n - 3)
+        negative = special.ndtr(-fisher(q) / spread) if spread else 0.0
+        drawn = np.tanh(fisher(q) + spread * special.ndtri(negative + (1 - negative) * quantiles))
+        product = np.quantile(np.outer(product, drawn), quantiles)
+    error = (rho.std_error or 0.0) / max(1 - rho.estimate**2, 1e-300) or 1e-300
+
+    def below(r: Floats) -> Floats:
+        z = (fisher(np.outer(r, product)) - fisher(rho.estimate)) / error
+        return (special.ndtr(z) if rho.df is None else special.stdtr(rho.df, z)).mean(axis=1)
+
+    beyond = (1 - level) / (2 if alternative == "two-sided" else 1)
+    wanted, ends, step = np.array([beyond, 1 - beyond, 0.158655, 0.841345]), np.zeros(4), 0.5
+    for _ in range(40):
+        ends, step = ends + np.where(below(ends) < wanted, step, -step), step / 2
+    ends = np.where(np.abs(ends) > 1 - 1e-11, np.sign(ends), ends)
+    less = float(below(np.array([null]))[0])
+    p = {"greater": less, "less": 1 - less, "two-sided": 2 * min(less, 1 - less)}[alternative]
+    estimate = float(np.clip(rho.estimate / np.prod([q for q, _ in accuracies]), -1, 1))
+    low = -1.0 if alternative == "less" else min(ends[0], estimate)
+    high = 1.0 if alternative == "greater" else max(ends[1], estimate)
+    return Inference(estimate, (ends[3] - ends[2]) / 2, low, high, p_value=p)

@@ -1,0 +1,92 @@
+"""An estimate with its jackknife, and the t interval and test that follow from one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from calibrant.core.arrays import Floats, Ints, norm
+
+
+@dataclass(frozen=True)
+class Strata:
+    """Sets of units whose variances are estimated apart, for Satterthwaite's approximation."""
+
+    of_unit: Ints
+    df: Floats
+    most: float
+    """The degrees of freedom that no estimate exceeds."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A vector of estimates whose covariance is ``deviations.T @ deviations``."""
+
+    value: Floats
+    deviations: Floats
+    strata: Strata
+
+    @cached_property
+    def std_error(self) -> Floats:
+        return norm(self.deviations)
+
+    @cached_property
+    def df(self) -> Floats:
+        """Satterthwaite's degrees of freedom of each estimate."""
+        size, strata = np.where(self.std_error > 0, self.std_error, 1), self.strata
+        squares = np.square(self.deviations / size).T
+        shares = np.array([np.bincount(strata.of_unit, row, len(strata.df)) for row in squares])
+        return 1 / np.maximum((shares**2 / strata.df).sum(axis=1), 1 / strata.most)
+
+    def transform(self, matrix: Floats, offset: Floats | float = 0.0) -> "Estimate":
+        """The estimate of ``matrix @ value + offset``."""
+        return Estimate(matrix @ self.value + offset, self.deviations @ matrix.T, self.strata)
+
+
+class Inference(NamedTuple):
+    """An estimate with its interval and test; the fields are those of a result's row."""
+
+    estimate: float
+    std_error: float | None
+    conf_low: float
+    conf_high: float
+    statistic: float | None = None
+    df: float | None = None
+    p_value: float | None = None
+
+
+def t_inference(
+    estimate: float,
+    std_error: float,
+    df: float,
+    *,
+    level: float,
+    alternative: str = "two-sided",
+    null: float | None = None,
+) -> Inference:
+    """Student's interval, and the test of `null` if there is one. Infinite `df` gives z."""
+    reach = critical(level, df, alternative) * std_error
+    low = -np.inf if alternative == "less" else estimate - reach
+    high = np.inf if alternative == "greater" else estimate + reach
+    shown = df if np.isfinite(df) else None
+    if null is None or not std_error > 0:
+        return Inference(estimate, std_error, low, high, df=shown)
+    statistic = (estimate - null) / std_error
+    return Inference(
+        estimate, std_error, low, high, statistic, shown, tail(statistic, df, alternative)
+    )
+
+
+def critical(level: float, df: float, alternative: str = "two-sided") -> float:
+    """The quantile of t that an interval of this level reaches."""
+    beyond = (1 - level) / (2 if alternative == "two-sided" else 1)
+    return -float(special.stdtrit(df, beyond) if np.isfinite(df) else special.ndtri(beyond))
+
+
+def tail(statistic: float, df: float, alternative: str = "two-sided") -> float:
+    """The p-value of a t statistic."""
+    lower = {"two-sided": -abs(statistic), "less": statistic, "greater": -statistic}[alternative]
+    p = float(special.stdtr(df, lower) if np.isfinite(df) else special.ndtr(lower))
+    return 2 * p if alternative == "two-sided" else p

@@ -1,0 +1,154 @@
+"""Gram sums of a table's rows, kept so that they add across chunks and can be jackknifed.
+
+Columns run along the first axis throughout: ``z[j]`` is column j, and ``z[0]`` is the constant.
+A symmetric matrix is *packed* as its lower triangle, row by row, so that padding it with
+further columns only appends zeros.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from calibrant.core.arrays import Floats, Ints
+
+_MOST_EXACT_ROWS = 2_000  # beyond, deleting a row is a linear change to any precision needed
+_MOST_CELLS = 2**24  # floats held for the units of one summary
+_MOST_CLUSTERS = 2**17
+_EXACT_WORK = 2e9  # multiplications that exact fourth moments may cost
+_BLOCKS = 8_192  # signed blocks in a chunk: their noise in a standard error is under 0.8%
+_SLICE = 2**17  # floats worked on at a time, to stay in the cache
+
+
+@dataclass(frozen=True)
+class Units:
+    """The packed Gram matrix of each independent unit, or a short stand-in for very many.
+
+    A stand-in has the same sum of outer products as the real units, which is all that a
+    linearised jackknife needs.
+    """
+
+    packed: Floats
+    count: int
+    exact: bool = True
+    clusters: Ints | None = None
+    """Which cluster each unit is, in rising order, where units are clusters."""
+
+    def __add__(self, other: "Units") -> "Units":
+        width = max(self.packed.shape[1], other.packed.shape[1])
+        first, second = (pad(units.packed, (0, width)) for units in (self, other))
+        if self.clusters is not None and other.clusters is not None:
+            clusters = np.union1d(self.clusters, other.clusters)
+            packed = np.zeros((len(clusters), width))
+            packed[np.searchsorted(clusters, self.clusters)] = first
+            packed[np.searchsorted(clusters, other.clusters)] += second
+            return Units(packed, len(clusters), clusters=clusters)
+        packed, count = np.concatenate([first, second]), self.count + other.count
+        if self.exact and other.exact and count <= _MOST_EXACT_ROWS:
+            return Units(packed, count)
+        return Units(_condense(packed), count, exact=False)
+
+
+def row_units(z: Floats, *, thrifty: bool) -> Units:
+    """Each row of `z` as a unit. Rows that are all zero count for nothing.
+
+    Where exact fourth moments cost too much, or `thrifty` is set, rows are given random signs and
+    summed in blocks. The cross terms then cancel on average, however the rows are ordered.
+    """
+    p, n = z.shape
+    count, width = np.count_nonzero(z[0]), p * (p + 1) // 2
+    if count <= _MOST_EXACT_ROWS:
+        return Units(products(z[:, z[0] != 0]).T, count)
+    size = n // min(_BLOCKS, _MOST_CELLS // width)
+    if size > 1 and (thrifty or n * width**2 > _EXACT_WORK):
+        return Units(_condense(_signed_blocks(z, min(size, max(1024, width)))), count, exact=False)
+    if n <= 2 * width:
+        return Units(products(z).T, count, exact=False)
+    fourth, step = np.zeros((width, width)), max(256, _SLICE // width)
+    for start in range(0, n, step):
+        packed = products(z[:, start : start + step])
+        fourth += packed @ packed.T
+    return Units(_root(fourth), count, exact=False)
+
+
+def cluster_units(z: Floats, cluster: Ints, weight: Floats | None = None) -> Units:
+    """Each cluster as a unit."""
+    sizes = np.bincount(cluster)
+    clusters = np.flatnonzero(sizes)
+    index = (np.cumsum(sizes > 0) - 1)[cluster]
+    weighted = z if weight is None else z * weight
+    packed = np.empty((len(clusters), len(z) * (len(z) + 1) // 2))
+    for position, (i, j) in enumerate(zip(*_triangle(len(z)), strict=True)):
+        packed[:, position] = np.bincount(index, weighted[i] * z[j], len(clusters))
+    return Units(packed, len(clusters), clusters=clusters)
+
+
+def pool_clusters(cluster: Ints, p: int) -> Ints:
+    """Clusters past the number that fits in memory share units, which stay independent."""
+    return cluster % min(_MOST_CLUSTERS, _MOST_CELLS // ((p + 1) * (p + 2) // 2))
+
+
+def products(z: Floats) -> Floats:
+    """The packed outer product of each row, as columns."""
+    packed = np.empty((len(z) * (len(z) + 1) // 2, z.shape[1]))
+    for i in range(len(z)):
+        np.multiply(z[: i + 1], z[i], out=packed[i * (i + 1) // 2 : (i + 1) * (i + 2) // 2])
+    return packed
+
+
+def unpack(packed: Floats, p: int) -> Floats:
+    """The leading p-by-p corner of each packed matrix."""
+    return packed[:, _square(p)]
+
+
+def pad(array: Floats, shape: tuple[int, int]) -> Floats:
+    """An array filled with zeros to at least this shape."""
+    short = [(0, max(0, want - have)) for want, have in zip(shape, array.shape, strict=True)]
+    return np.pad(array, short) if short[0][1] or short[1][1] else array
+
+
+def _signed_blocks(z: Floats, size: int) -> Floats:
+    p, n = z.shape
+    rng = np.random.default_rng(n)
+    step = size * max(1, _SLICE // (size * p))
+    signs = rng.integers(2, size=step) * 2.0 - 1
+    rows, columns = _triangle(p)
+    sums = []
+    for start in range(0, n, step):
+        part = z[:, start : start + step]
+        part = pad(part, (p, -(-part.shape[1] // size) * size))
+        signed = (part * signs[: part.shape[1]]).reshape(p, -1, size).transpose(1, 0, 2)
+        sums.append((signed @ part.reshape(p, -1, size).transpose(1, 2, 0))[:, rows, columns])
+    return np.concatenate(sums)
+
+
+def _condense(packed: Floats) -> Floats:
+    units, width = packed.shape
+    if units > 2 * width and width**2 <= _MOST_CELLS:
+        return _root(packed.T @ packed)
+    if units * width <= _MOST_CELLS:
+        return packed
+    signs = np.random.default_rng(units).integers(2, size=(units, 1)) * 2.0 - 1
+    signed = pad(packed * signs, (units + units % 2, width))
+    return _condense(signed[::2] + signed[1::2])
+
+
+def _root(fourth: Floats) -> Floats:
+    """Rows whose outer products sum to `fourth`."""
+    size = np.sqrt(np.diag(fourth))
+    size[size == 0] = 1
+    values, vectors = np.linalg.eigh(fourth / np.outer(size, size))
+    kept = values > 1e-14
+    return (vectors[:, kept] * np.sqrt(values[kept])).T * size
+
+
+@cache
+def _triangle(p: int) -> tuple[Ints, Ints]:
+    rows, columns = np.tril_indices(p)
+    return rows, columns
+
+
+@cache
+def _square(p: int) -> Ints:
+    low, high = np.minimum.outer(*[np.arange(p)] * 2), np.maximum.outer(*[np.arange(p)] * 2)
+    return high * (high + 1) // 2 + low

@@ -1,0 +1,58 @@
+"""The regression of gold labels on scores and ordinary columns, for a batch of replicates."""
+
+import numpy as np
+
+from calibrant.core.arrays import Floats
+from calibrant.core.sums import Layout
+
+# Leaves a coefficient at zero where the gold rows say nothing of it, and others as they are.
+_RIDGE = 1e-10
+
+
+def project(gold: Floats, everyone: Floats, layout: Layout, n_units: int) -> Floats:
+    """Coefficients of Y on Z, from the covariance of (Z, Y) on gold rows and of Z on all rows."""
+    p = everyone.shape[-1]
+    ridge = (_RIDGE * np.diagonal(everyone, axis1=1, axis2=2) + 1e-15)[:, :, None] * np.eye(p)
+    zz, zy = gold[:, :p, :p] + ridge, gold[:, :p, p:]
+    if not layout.n_others:
+        return np.linalg.solve(zz, zy)
+    columns = [
+        _with_other_scores(
+            zz, zy[:, :, [j]], gold[:, p + j, p + j], everyone + ridge, layout, score, n_units
+        )
+        for j, score in enumerate(layout.measured)
+    ]
+    return np.concatenate(columns, axis=2)
+
+
+def _with_other_scores(
+    zz: Floats, zy: Floats, yy: Floats, everyone: Floats, layout: Layout, score: int, n_units: int
+) -> Floats:
+    """Coefficients for one gold column, where there may be more scores than labels can weigh.
+
+    The other scores enter as one blend, weighted by their correlation with the main score over
+    all rows, which costs a single degree of freedom. A score that plainly tells more than that
+    gets a share of its own coefficient as well, by a threshold that useless ones seldom pass.
+    """
+    p, m = zz.shape[-1], layout.n_others
+    others = slice(layout.k, layout.k + m)
+    variance = np.diagonal(everyone, axis1=1, axis2=2)
+    blend = np.zeros((len(zz), p, 1))
+    blend[:, others, 0] = everyone[:, others, score] / variance[:, others]
+    blend /= np.maximum(np.abs(blend).max(axis=1, keepdims=True), 1e-300)
+    main = np.broadcast_to(np.delete(np.eye(p), others, axis=1), (len(zz), p, p - m))
+    basis = np.concatenate([main, blend], axis=2)
+    reduced = basis.mT @ zz @ basis + 1e-15 * np.eye(p - m + 1)
+    hat = basis @ np.linalg.solve(reduced, basis.mT)
+
+    fitted = hat @ zy
+    residual = np.maximum(yy - (zy * fitted).sum(axis=(1, 2)), 1e-300)[:, None]
+    partial_zz = (zz - zz @ hat @ zz)[:, others, others]
+    partial_zy = (zy - zz @ fitted)[:, others, 0]
+    spread = np.diagonal(partial_zz, axis1=1, axis2=2) + 1e-6 * variance[:, others]
+    explained = np.maximum(partial_zy**2 / (spread * residual), 1e-300)
+    threshold = -np.expm1(-2 * np.log(4 * m) / max(n_units - (p - m + 3), 1))
+    kept = np.maximum(1 - threshold / explained, 0)
+    own = np.zeros_like(zy)
+    own[:, others, 0] = kept * partial_zy / spread / np.maximum(kept.sum(axis=1, keepdims=True), 1)
+    return own + hat @ (zy - zz @ own)

@@ -1,0 +1,1 @@
+"""One function for each kind of chart: see `calibrant.result.Chart`."""

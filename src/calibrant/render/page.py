@@ -1,0 +1,60 @@
+"""A result as one self-contained HTML page."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from calibrant import __version__
+from calibrant.errors import CalibrantError
+from calibrant.render.grid import rows_grid, table_grid
+from calibrant.result import Chart, Result, about
+
+
+@cache
+def environment() -> Environment:
+    """The templates, with everything that they print escaped."""
+    templates = Environment(
+        loader=PackageLoader("calibrant.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(
+        about=about,
+        rows_grid=rows_grid,
+        table_grid=table_grid,
+        figures=_figures,
+        version=__version__,
+    )
+    return templates
+
+
+def page(result: Result, *, source: str | None = None) -> str:
+    """The page of a result. `source` names the file that was analysed."""
+    return environment().get_template("result.html").render(result=result, source=source)
+
+
+def fragment(result: Result) -> str:
+    """The verdict, rows and notes, unstyled, for a notebook."""
+    return environment().get_template("fragment.html").render(result=result)
+
+
+def write(path: str | os.PathLike[str], html: str) -> None:
+    """Write a page. A file that is there already is replaced only if it is a page too."""
+    path = Path(path)
+    if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
+        raise CalibrantError(f"'{path}' exists and would be lost. Name an .html file for the page.")
+    try:
+        path.write_text(html, encoding="utf-8")
+    except OSError as error:
+        raise CalibrantError(f"The page cannot be written to '{path}': {error.strerror}.") from None
+
+
+def _figures(result: Result) -> list[tuple[Chart, Markup]]:
+    from calibrant.render.figures import charts, svg
+
+    return [(chart, Markup(svg(result, chart))) for chart in charts(result)]

@@ -1,0 +1,215 @@
+"""The one type that every analysis returns."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from calibrant.errors import CalibrantError
+from calibrant.words import listing, suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+BASES = ("corrected", "observed", "gold", "naive")
+"""The bases of an estimate, from the most to the least fit to report."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """One estimate or test. A field that does not apply is ``None``; nothing is rounded.
+
+    `basis` is ``"corrected"``, ``"gold"`` (the labelled rows alone) or ``"naive"`` (scores taken
+    as truth) where a measured column is involved, and otherwise ``"observed"``. `group` is the
+    level of ``by``. `p_value` is adjusted wherever an adjustment was asked for. `supported` is
+    false under a failed whole-model test.
+    """
+
+    term: str
+    basis: str = "observed"
+    group: Any = None
+    estimate: float | None = None
+    std_error: float | None = None
+    conf_low: float | None = None
+    conf_high: float | None = None
+    statistic: float | None = None
+    df: float | None = None
+    df_error: float | None = None
+    p_value: float | None = None
+    p_unadjusted: float | None = None
+    n: int | None = None
+    n_gold: int | None = None
+    supported: bool | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None:
+                vars(self)[name] = _native(value)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A plot that a result offers.
+
+    `kind` names the function that draws it: ``"audit.risk"`` is ``render.charts.audit.risk``,
+    which is called with the axes, the result and the items of `data` as keywords.
+    """
+
+    kind: str
+    title: str
+    caption: str = ""
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Call:
+    """The method of `Study` that made a result, and its arguments by name."""
+
+    method: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class About:
+    """What printing, pages and the ledger need to know of a result. Not public."""
+
+    title: str = ""
+    confidence_level: float | None = 0.95
+    tests: tuple[str, ...] = ()
+    """The terms whose reported rows count as tests, where they have a p-value."""
+    columns: tuple[str, ...] = ()
+    """The table's columns that were read."""
+    meanings: Mapping[str, str] = field(default_factory=dict)
+    """A few words on each term whose name does not explain it."""
+    symbols: Mapping[str, str] = field(default_factory=dict)
+    """The symbol of a term's statistic, where it is not F, t or z as its `df` fields imply."""
+    charts: tuple[Chart, ...] = ()
+    """`Result.plot` draws the first, and a page all. The default is a plot of the intervals."""
+    methods: str = ""
+    """A paragraph for the methods section of a paper."""
+    citations: tuple[str, ...] = ()
+    seed: int | None = None
+    call: Call | None = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Result:
+    """The outcome of an analysis. ``result[term]`` is the row to report.
+
+    Attributes
+    ----------
+    rows
+        Every estimate and test.
+    tables
+        Further pandas tables by name, such as curves.
+    notes
+        Rows dropped, assumptions made, and warnings.
+    verdict
+        What the result means, in a few plain sentences.
+    finding
+        An audit's verdict as one word: ``"holds"``, ``"inflated"``, ``"shrunk"``,
+        ``"reversed"`` or ``"unclear"``.
+    """
+
+    rows: tuple[Row, ...]
+    tables: Mapping[str, "pd.DataFrame"] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    verdict: str = ""
+    finding: str | None = None
+    _about: About = field(default_factory=About)
+
+    def __getitem__(self, term: str) -> Row:
+        return self.row(term)
+
+    def __contains__(self, term: object) -> bool:
+        return any(row.term == term for row in self.rows)
+
+    def row(self, term: str, basis: str | None = None, group: Any = None) -> Row:
+        """The row of a term: by default the corrected one where there is one."""
+        rows = [row for row in self.rows if row.term == term]
+        if not rows:
+            terms = dict.fromkeys(row.term for row in self.rows)
+            raise CalibrantError(f"This result has no term '{term}'. {suggestion(term, terms)}")
+        groups = dict.fromkeys(row.group for row in rows)
+        rows = [row for row in rows if row.group == group] or [
+            row for row in rows if row.group is not None and str(row.group) == str(group)
+        ]
+        if not rows:
+            if list(groups) == [None]:
+                raise CalibrantError(f"'{term}' is not given by group; leave group out.")
+            levels = listing((level for level in groups if level is not None), last="or")
+            raise CalibrantError(f"'{term}' is given by group: use row('{term}', group={levels}).")
+        by_basis = {row.basis: row for row in rows}
+        basis = basis or min(by_basis, key=BASES.index)
+        if basis not in by_basis:
+            raise CalibrantError(f"'{term}' has no {basis} row, only {listing(by_basis)}.")
+        return by_basis[basis]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The rows as a pandas table."""
+        import pandas as pd
+
+        return pd.DataFrame(map(vars, self.rows), columns=[item.name for item in fields(Row)])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON types. Each table is a list of rows; infinity is ``None``."""
+        return {
+            "rows": [_strict(vars(row)) for row in self.rows],
+            "tables": {
+                name: [_strict(record) for record in table.to_dict("records")]
+                for name, table in self.tables.items()
+            },
+            "notes": list(self.notes),
+            "verdict": self.verdict,
+            "finding": self.finding,
+        }
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the result on `ax`, or on a new figure, and return the axes."""
+        return _render().plot(self, ax)
+
+    def __repr__(self) -> str:
+        return _render().text(self)
+
+    def _repr_html_(self) -> str:
+        return _render().fragment(self)
+
+
+def about(result: Result) -> About:
+    """What the rest of the package knows of a result besides its public fields."""
+    return result._about
+
+
+def reported(result: Result) -> list[Row]:
+    """The row to report for each term and group, in order."""
+    best: dict[tuple[str, Any], Row] = {}
+    for row in result.rows:
+        held = best.setdefault((row.term, row.group), row)
+        if BASES.index(row.basis) < BASES.index(held.basis):
+            best[row.term, row.group] = row
+    return list(best.values())
+
+
+def _render() -> ModuleType:
+    from calibrant import render
+
+    return render
+
+
+def _native(value: Any) -> Any:
+    """A NumPy scalar as the Python one, and NaN as ``None``."""
+    if hasattr(value, "item"):
+        value = value.item()
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _strict(record: Mapping[Any, Any]) -> dict[str, Any]:
+    def strict(value: Any) -> Any:
+        value = _native(value)
+        if isinstance(value, float):
+            return value if math.isfinite(value) else None
+        return value if value is None or isinstance(value, int | str) else str(value)
+
+    return {str(name): strict(value) for name, value in record.items()}

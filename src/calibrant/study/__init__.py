@@ -1,0 +1,28 @@
+"""The facade: names to columns, call the analysis, record it. Each topic is one base class."""
+
+from calibrant.study.comparisons import Comparisons
+from calibrant.study.ensembles import Ensembles
+from calibrant.study.estimates import Estimates
+from calibrant.study.evaluation import Evaluation
+from calibrant.study.labelling import Labelling
+from calibrant.study.records import Records
+from calibrant.study.resampling import Resampling
+
+
+class Study(Estimates, Comparisons, Resampling, Evaluation, Ensembles, Labelling, Records):
+    """A table, and which of its columns a model measured.
+
+    Every analysis of a measured column is corrected by its gold labels; the same call on
+    ordinary columns gives the classical result.
+
+    Parameters
+    ----------
+    data
+        A path, a pandas, Polars, Arrow or Dask table, or a dict of columns. It is never changed.
+    *measured
+        A `Measured` for each column that a model measured.
+    cluster
+        The column whose rows are not independent, such as a participant or a document.
+    ledger
+        A file in which to record every test. By default they are remembered in memory.
+    """

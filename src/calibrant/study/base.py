@@ -1,0 +1,86 @@
+"""What every part of `Study` stands on: its table, and the recording of its calls."""
+
+import copy
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self, TypeVar, cast
+
+from calibrant.data.measured import Measured, as_names, columns_of
+from calibrant.data.table import Table
+from calibrant.data.tables import as_source
+from calibrant.errors import CalibrantError
+from calibrant.result import Call, Result, about
+
+Analysis = TypeVar("Analysis", bound=Callable[..., Result])
+
+
+class Base:
+    def __init__(
+        self,
+        data: Any,
+        *measured: Measured,
+        cluster: str | None = None,
+        ledger: str | os.PathLike[str] | None = None,
+    ) -> None:
+        declared: dict[str, Measured] = {}
+        for item in measured:
+            if not isinstance(item, Measured):
+                raise CalibrantError(
+                    f"After the data, Study takes Measured(...) declarations, not {item!r}."
+                )
+            if declared.setdefault(item.column, item) is not item:
+                raise CalibrantError(f"'{item.column}' is declared as measured twice. Keep one.")
+        source = as_source(data)
+        source.require(
+            [*(name for item in measured for name in columns_of(item)), *as_names(cluster)]
+        )
+        self._table = Table(source, declared, cluster)
+        self._start_records(ledger)
+
+    def __repr__(self) -> str:
+        table = self._table
+        parts = [f"{len(table.source.names)} columns"]
+        parts += [f"measured {name!r}" for name in table.measured]
+        parts += [f"clustered by {table.cluster!r}"] if table.cluster else []
+        return f"<Study of {', '.join(parts)}>"
+
+    def _on(self, table: Table) -> Self:
+        """A study of another table that shares this one's record of tests."""
+        study = copy.copy(self)
+        study._table = table
+        return study
+
+    def _start_records(self, ledger: str | os.PathLike[str] | None) -> None:
+        raise NotImplementedError
+
+    def _record(self, result: Result) -> Result:
+        raise NotImplementedError
+
+
+def recorded(method: Analysis) -> Analysis:
+    """Make a method's result carry its call, and enter it in the study's record.
+
+    ``method.__wrapped__`` runs the analysis and records nothing.
+    """
+    signature = inspect.signature(method)
+
+    @functools.wraps(method)
+    def call(study: Base, *args: Any, **kwargs: Any) -> Result:
+        result = method(study, *args, **kwargs)
+        bound = signature.bind(study, *args, **kwargs)
+        bound.apply_defaults()
+        made_by = Call(method.__name__, dict(list(bound.arguments.items())[1:]))
+        return study._record(replace(result, _about=replace(about(result), call=made_by)))
+
+    return cast(Analysis, call)
+
+
+def rerun(study: Base, call: Call) -> Result:
+    """Make a call again on a study, off the record."""
+    method = getattr(type(study), call.method).__wrapped__
+    bound = inspect.signature(method).bind_partial()
+    bound.arguments.update(self=study, **call.arguments)
+    return method(*bound.args, **bound.kwargs)

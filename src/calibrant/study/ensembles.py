@@ -1,0 +1,7 @@
+"""Many instruments at once."""
+
+from calibrant.study.base import Base
+
+
+class Ensembles(Base):
+    pass

@@ -1,0 +1,7 @@
+"""Evaluating an instrument."""
+
+from calibrant.study.base import Base
+
+
+class Evaluation(Base):
+    pass

@@ -1,0 +1,7 @@
+"""Choosing rows to label, taking the labels in, and checking the method on them."""
+
+from calibrant.study.base import Base
+
+
+class Labelling(Base):
+    pass
