@@ -1,0 +1,97 @@
+"""Adjusting a family of p-values."""
+
+from collections.abc import Iterator, Mapping, Set
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from calibrant.analyses.options import choose
+from calibrant.core.adjust import METHODS, adjusted
+from calibrant.core.arrays import Floats
+from calibrant.errors import CalibrantError
+from calibrant.words import count
+
+NAMES = {
+    "bonferroni": "Bonferroni's method",
+    "holm": "Holm's method",
+    "fdr_bh": "the Benjamini–Hochberg method",
+    "fdr_by": "the Benjamini–Yekutieli method",
+}
+CITATIONS = {
+    "bonferroni": "Dunn, O. J. (1961). Multiple comparisons among means. Journal of the American "
+    "Statistical Association, 56, 52–64.",
+    "holm": "Holm, S. (1979). A simple sequentially rejective multiple test procedure. "
+    "Scandinavian Journal of Statistics, 6, 65–70.",
+    "fdr_bh": "Benjamini, Y., & Hochberg, Y. (1995). Controlling the false discovery rate: a "
+    "practical and powerful approach to multiple testing. Journal of the Royal Statistical "
+    "Society B, 57, 289–300.",
+    "fdr_by": "Benjamini, Y., & Yekutieli, D. (2001). The control of the false discovery rate in "
+    "multiple testing under dependency. Annals of Statistics, 29, 1165–1188.",
+}
+
+
+def adjust(
+    p_values: ArrayLike, method: str = "holm", *, weights: ArrayLike | None = None
+) -> Floats:
+    """Adjust p-values for the number of tests in their family.
+
+    Parameters
+    ----------
+    p_values
+        The family. A missing value (``None`` or NaN) stays missing and is not part of it.
+    method
+        ``"bonferroni"`` and ``"holm"`` bound the chance of any false finding; Holm's never finds
+        less. ``"fdr_bh"`` (Benjamini–Hochberg) bounds the expected share of false findings among
+        independent or positively dependent tests, and ``"fdr_by"`` (Benjamini–Yekutieli) among
+        any.
+    weights
+        Each test's share of alpha, fixed before the data are seen. Only the proportions matter:
+        ``[0.025, 0.0125, 0.0125]`` is ``[2, 1, 1]``. A test of weight 0 gets the p-value 1.
+
+    Returns
+    -------
+    ndarray
+        The adjusted p-values, in the order and shape given. Compare each with alpha.
+    """
+    choose("method", method, METHODS)
+    p = _numbers(p_values, "p_values")
+    _require(p, ~((p < 0) | (p > 1)), "p_values", "A p-value lies between 0 and 1.")
+    shares = None if weights is None else _shares(weights, p).ravel()
+    return adjusted(p.ravel(), method, shares).reshape(p.shape)
+
+
+def _shares(weights: ArrayLike, p: Floats) -> Floats:
+    shares, present = _numbers(weights, "weights"), ~np.isnan(p)
+    if shares.shape != p.shape:
+        raise CalibrantError(
+            f"weights must have the shape of p_values: one weight for each of the "
+            f"{count(p.size, 'p-value')}. It has {count(shares.size, 'value')}."
+        )
+    valid = ~present | (np.isfinite(shares) & (shares >= 0))
+    _require(shares, valid, "weights", "A share of alpha is a finite number from 0 up.")
+    if present.any() and not shares[present].any():
+        raise CalibrantError("The weights are all 0. Give at least one test a share of alpha.")
+    return shares
+
+
+def _numbers(values: Any, name: str) -> Floats:
+    if isinstance(values, Mapping | Set | str | bytes):
+        raise CalibrantError(f"{name} must be a list of numbers, not a {type(values).__name__}.")
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.astype(float).filled(np.nan)
+    try:
+        array = np.atleast_1d(list(values) if isinstance(values, Iterator) else values)
+        if array.dtype == object:
+            import pandas as pd
+
+            array = np.where(pd.isna(array), np.nan, array)
+        return array.astype(float, casting="unsafe" if array.dtype.kind != "c" else "safe")
+    except (TypeError, ValueError) as error:
+        raise CalibrantError(f"{name} must be a list of numbers: {error}.") from None
+
+
+def _require(values: Floats, valid: Any, name: str, rule: str) -> None:
+    if not valid.all():
+        at = int(np.argmin(valid.ravel()))
+        raise CalibrantError(f"Value {at + 1} of {name} is {values.ravel()[at]:.15g}. {rule}")
