@@ -1,1 +1,1 @@
-"""Evidence for calibrant's claims: `python -m benchmarks.validity`, `python -m benchmarks.speed`."""
+"""Evidence for the claims: `python -m benchmarks.validity` and `python -m benchmarks.speed`."""

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from calibrant.analyses.cautions import label_notes
 from calibrant.analyses.fitting import Fit
 from calibrant.analyses.options import Options
 from calibrant.analyses.wording import correction_method, with_interval
@@ -23,7 +25,7 @@ from calibrant.words import count, listing, p_equals
 def correlate(table: Table, x: str, y: str, options: Options) -> Result:
     options.require_analytic()
     prepared = table.prepare([x, y], published=True)
-    rows, notes = correlation_rows(prepared, x, y, options)
+    rows, notes, _ = correlation(prepared, x, y, options)
     verdict = f"r = {with_interval(rows[0], options.confidence_level, 2)}"
     if rows[0].p_value is not None:
         verdict += f", {p_equals(rows[0].p_value)}"
@@ -66,10 +68,14 @@ def correlation_method(prepared: Prepared, x: str, y: str) -> str:
     return " ".join(filter(None, sentences))
 
 
-def correlation_rows(
-    prepared: Prepared, x: str, y: str, options: Options
-) -> tuple[list[Row], list[str]]:
-    """The rows of the term `r`, the one to report first, and the notes that go with them."""
+class Correlation(NamedTuple):
+    rows: list[Row]
+    """The rows of the term `r`: first the one to report, and last the naive one."""
+    notes: list[str]
+    fit: Fit
+
+
+def correlation(prepared: Prepared, x: str, y: str, options: Options) -> Correlation:
     if options.null is not None and not -1 < options.null < 1:
         raise CalibrantError(f"null must be a correlation between -1 and 1, not {options.null:g}.")
     measured = [j for j, name in enumerate((x, y)) if name in prepared.measured]
@@ -79,19 +85,24 @@ def correlation_rows(
         moments = fit.moments(basis)
         _require_spread(moments, prepared, (x, y), basis)
         found[basis] = _infer(fit, basis, moments, options), fit.sizes(basis, moments)
-    notes = []
+    notes = [
+        note
+        for name, labels in zip(prepared.measured, fit.sums.y, strict=True)
+        for note in label_notes(name, labels)
+    ]
     if _published(prepared):
         if "observed" in found:
             found["naive"] = found.pop("observed")
         found.pop("gold", None)
         rho, sizes = found.get("corrected", found["naive"])
-        corrected, notes = _by_published_accuracy(prepared, rho, options)
+        corrected, assumed = _by_published_accuracy(prepared, rho, options)
+        notes += assumed
         found["corrected"] = corrected, sizes
     rows = [
         Row(term="r", basis=basis, **inference._asdict(), **sizes)
         for basis, (inference, sizes) in reversed(found.items())
     ]
-    return rows, notes
+    return Correlation(rows, notes, fit)
 
 
 def _columns(names: tuple[str, ...], values: Mapping[str, Values]) -> list[Floats]:

@@ -89,7 +89,7 @@ class Fit:
                 f"All rows are in one cluster of '{self.prepared.cluster}', so there is nothing "
                 "to measure uncertainty by. Check the cluster column."
             )
-        if self.prepared.measured and self.cells:
+        if self.prepared.measured:
             self._require_labels_in_cells(sums)
         return sums
 
@@ -101,14 +101,15 @@ class Fit:
             cell = np.unique(np.stack([cell, sums.cluster]), axis=1)[0]
         counts = np.bincount(cell, minlength=int(np.prod(shape)))
         if counts.min() < MIN_LABELS_PER_GROUP:
-            position = np.unravel_index(counts.argmin(), shape)
+            position = np.unravel_index(counts.argmin(), shape) if shape else ()
             group = " and ".join(
                 f"{name} = '{factor[index]}'"
                 for name, factor, index in zip(self.cells, levels, position, strict=True)
             )
+            group = f"the group {group}" if group else "it"
             unit = "labelled row" if sums.cluster is None else "labelled cluster"
             raise CalibrantError(
-                f"Too few labels: the group {group} has {count(int(counts.min()), unit)}, and "
+                f"Too few labels: {group} has {count(int(counts.min()), unit)}, and "
                 f"each group needs at least {MIN_LABELS_PER_GROUP}. Label more of its rows."
             )
 

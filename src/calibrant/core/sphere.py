@@ -27,10 +27,19 @@ def sample(gold: Floats, q: ArrayLike, size: int, rng: np.random.Generator) -> F
     return accuracy * axis + np.sqrt(1 - accuracy**2) * error
 
 
-def bounds(q: float, rho: float) -> tuple[float, float]:
-    """The range of the true correlation that `q` and the naive `rho` allow (Glass and Collins)."""
-    reach = float(np.sqrt((1 - q**2) * (1 - rho**2)))
-    return max(q * rho - reach, -1.0), min(q * rho + reach, 1.0)
+def bounds(rho: float, *accuracies: float) -> tuple[float, float]:
+    """The range of the true correlation, given the naive one and each instrument's accuracy.
+
+    With one instrument this is Glass and Collins's qρ ± √((1−q²)(1−ρ²)). Correlations are cosines
+    of angles on a sphere, where no side of a polygon is longer than the others together.
+    """
+    angles = np.arccos([rho, *accuracies])
+    low, high = angles[0], angles[0]
+    for angle in angles[1:]:
+        nearest = max(low - angle, angle - high, 0.0)
+        turn = np.clip(np.pi - angle, low, high) + angle
+        low, high = nearest, min(turn, 2 * np.pi - turn)
+    return float(np.cos(high)), float(np.cos(low))
 
 
 def link(q: ArrayLike, rho: float, r: ArrayLike) -> Floats:

@@ -97,7 +97,8 @@ def keys(column: pd.Series) -> tuple[Ints, NDArray[np.uint64]]:
     """Like `classes`, with a hash for each value that is the same in every chunk of a table."""
     codes, found = pd.factorize(column)
     values = np.asarray(found)
-    if (values.dtype.kind == "f" and (np.abs(values) < 2**63).all() and (values % 1 == 0).all()) or values.dtype.kind in "biu":
+    whole = values.dtype.kind == "f" and (np.abs(values) < 2**63).all() and not (values % 1).any()
+    if whole or values.dtype.kind in "biu":
         values = values.astype(np.int64)
     elif values.dtype.kind == "O":
         codes = np.where(np.isin(codes, np.flatnonzero(values == "")), -1, codes)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self, TypeVar, cast
 
-from calibrant.data.measured import Measured, as_names, columns_of
+from calibrant.data.measured import Measured, as_names
 from calibrant.data.table import Table
 from calibrant.data.tables import as_source
 from calibrant.errors import CalibrantError
@@ -34,8 +34,9 @@ class Base:
             if declared.setdefault(item.column, item) is not item:
                 raise CalibrantError(f"'{item.column}' is declared as measured twice. Keep one.")
         source = as_source(data)
+        # Gold columns are looked for later, as `with_labels` may yet bring them.
         source.require(
-            [*(name for item in measured for name in columns_of(item)), *as_names(cluster)]
+            [*declared, *(name for item in measured for name in item.also), *as_names(cluster)]
         )
         self._table = Table(source, declared, cluster)
         self._start_records(ledger)

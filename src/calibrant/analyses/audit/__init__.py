@@ -1,0 +1,86 @@
+"""The audit: can the correlation of a model's scores with an outcome be trusted?"""
+
+import numpy as np
+
+from calibrant.analyses.audit import verdict
+from calibrant.analyses.audit.findings import Findings
+from calibrant.analyses.audit.groups import Subgroups, subgroups
+from calibrant.analyses.correlate import correlation, correlation_method, interval_chart
+from calibrant.analyses.options import Options
+from calibrant.analyses.risk import risk_chart
+from calibrant.data.table import Table
+from calibrant.errors import CalibrantError
+from calibrant.result import About, Chart, Result
+from calibrant.words import listing, percent
+
+_MOST_POINTS = 1_000
+
+
+def audit(table: Table, x: str, y: str, by: str | None, options: Options) -> Result:
+    groups = [] if by is None else [by]
+    table.source.require([x, y, *groups])
+    if x not in table.measured:
+        x, y = y, x
+    if x not in table.measured:
+        raise CalibrantError(
+            f"An audit is of a model's scores, but neither '{y}' nor '{x}' is declared as "
+            "measured. Name the gold labels or the published q of one, or use correlate."
+        )
+    if by in table.measured:
+        raise CalibrantError(
+            f"'{by}' is measured by a model, so the groups themselves are uncertain and cannot be "
+            "audited one by one. Use regress with an interaction."
+        )
+    prepared = table.prepare([x, y], groups, published=True)
+    found = Findings(correlation(prepared, x, y, options), (x, y), options.confidence_level)
+    parts = Subgroups() if by is None else subgroups(prepared, (x, y), by, options)
+    return Result(
+        rows=(*found.rows(), *parts.rows),
+        tables=parts.tables,
+        notes=(*prepared.notes(), *found.correlation.notes, *verdict.notes(found), *parts.notes),
+        verdict=f"{verdict.verdict(found)} {parts.verdict}".strip(),
+        finding=found.finding,
+        _about=About(
+            title=f"Audit of {x} and {y}" + (f", by {by}" if groups else ""),
+            confidence_level=options.confidence_level,
+            tests=("r",),
+            columns=prepared.columns,
+            meanings=verdict.MEANINGS,
+            charts=tuple(_charts(found)),
+            methods=f"{correlation_method(prepared, x, y)} {verdict.methods(found)}",
+            citations=verdict.CITATIONS,
+        ),
+    )
+
+
+def _charts(found: Findings) -> list[Chart]:
+    x, y = found.names
+    charts = [
+        interval_chart(
+            x,
+            y,
+            f"Lines are {percent(found.level)} intervals. The naive one is narrow because it "
+            "ignores the model's errors.",
+        )
+    ]
+    if (rows := found.labelled()) and len(rows.gold):
+        shown = np.random.default_rng(0).permutation(len(rows.gold))[:_MOST_POINTS]
+        gold = listing(found.correlation.fit.prepared.variables[x].coders).replace("'", "")
+        data = {name: getattr(rows, name)[shown] for name in ("score", "gold", "outcome")}
+        caption = (
+            f"{len(shown):,} labelled rows. Where the model's errors are plain noise, the colours "
+            "at any one gold value are mixed from top to bottom."
+        )
+        charts.append(
+            Chart("audit.agreement", "Score against gold", caption, data | {"names": (x, gold, y)})
+        )
+    if found.qs and found.sign_risk is not None and (q := float(np.prod(found.qs))) > 0:
+        caveat = "Here they are not, so this figure does not hold." if found.linked else ""
+        charts.append(risk_chart(found.n_units, q, found.corrected.estimate, caveat=caveat))
+    if found.tipping_point is not None and len(found.instruments) == 1:
+        caption = (
+            "Each point on the curve is a true correlation that would show as the naive one, with "
+            "the tie between the model's errors and the outcome that it would take."
+        )
+        charts.append(Chart("audit.link", "The true correlation by error link", caption))
+    return charts

@@ -1,0 +1,154 @@
+"""The numbers of one audit, of all rows or of one group."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from calibrant.analyses.correlate import Correlation
+from calibrant.analyses.risk import sign_risk
+from calibrant.core import instrument, sphere
+from calibrant.core.correlation import fisher, from_fisher
+from calibrant.core.estimate import Inference, critical
+from calibrant.result import Row
+
+_NEGLIGIBLE = 0.1  # a naive correlation within this share of the corrected one is near enough
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A correlation, and what is known of the one or two instruments behind it."""
+
+    correlation: Correlation
+    names: tuple[str, str]
+    """The two columns; the first is measured."""
+    level: float
+
+    @property
+    def corrected(self) -> Any:
+        return self.correlation.rows[0]
+
+    @property
+    def naive(self) -> Any:
+        return self.correlation.rows[-1]
+
+    @cached_property
+    def instruments(self) -> list[int]:
+        """Which of the two columns are measured."""
+        variables = self.correlation.fit.prepared.variables
+        return [j for j, name in enumerate(self.names) if variables[name].measured]
+
+    @cached_property
+    def accuracies(self) -> list[Inference | None]:
+        return [self._accuracy(j) for j in self.instruments]
+
+    @cached_property
+    def links(self) -> list[Inference | None]:
+        found = (self.labelled(j) for j in self.instruments)
+        return [rows and instrument.error_link(rows, self.level) for rows in found]
+
+    @property
+    def linked(self) -> list[str]:
+        """The columns whose errors are significantly tied to the other column."""
+        return [
+            self.names[j]
+            for j, link in zip(self.instruments, self.links, strict=True)
+            if link and link.p_value is not None and link.p_value < 1 - self.level
+        ]
+
+    @property
+    def qs(self) -> list[float] | None:
+        """Each instrument's accuracy, where all are known."""
+        known = [q.estimate for q in self.accuracies if q]
+        return known if len(known) == len(self.accuracies) else None
+
+    @property
+    def n_units(self) -> int:
+        sums = self.correlation.fit.sums
+        return self.corrected.n if sums.cluster is None else sums.units.count
+
+    @cached_property
+    def sign_risk(self) -> float | None:
+        if self.qs is None or self.n_units < 3:
+            return None
+        q = float(np.prod(self.qs))
+        risk = sign_risk(self.n_units, abs(q), self.corrected.estimate) if q else 0.5
+        return risk if q >= 0 else 1 - risk
+
+    @property
+    def tipping_point(self) -> float | None:
+        q = self.accuracies[0]
+        if q is None or abs(q.estimate) == 1:
+            return None
+        return float(sphere.link(q.estimate, self.naive.estimate, 0.0))
+
+    @property
+    def finding(self) -> str:
+        """How the naive correlation stands to the corrected interval."""
+        rho, row = self.naive.estimate, self.corrected
+        plausible = row.conf_low <= rho <= row.conf_high
+        if row.conf_low <= 0 <= row.conf_high:
+            return "unclear" if plausible else "inflated"
+        if rho * row.estimate < 0:
+            return "reversed"
+        if plausible or abs(rho - row.estimate) <= _NEGLIGIBLE * abs(row.estimate):
+            return "holds"
+        return "inflated" if abs(rho) > abs(row.estimate) else "shrunk"
+
+    def labels_to_tell(self) -> int | None:
+        """The further labels that would part this estimate from zero; None if all would not.
+
+        The variance that labels can remove falls as 1/labels − 1/rows, down to that of a fully
+        labelled table, which the naive row stands in for.
+        """
+        row, naive = self.corrected, self.naive
+        if not row.n_gold or row.n_gold == row.n or not naive.std_error:
+            return None
+        floor = (naive.std_error / (1 - naive.estimate**2)) ** 2
+        now = (row.std_error / (1 - row.estimate**2)) ** 2
+        labels = np.unique(np.geomspace(row.n_gold + 1, row.n, 400).round())
+        left = (1 / labels - 1 / row.n) / (1 / row.n_gold - 1 / row.n)
+        df = min(row.df * 2, self.n_units - 1)
+        reach = critical(self.level, df) * np.sqrt(floor + max(now - floor, 0) * left)
+        enough = labels[reach < abs(fisher(row.estimate))]
+        return int(enough[0]) - row.n_gold if len(enough) else None
+
+    def labelled(self, j: int = 0) -> instrument.Labelled | None:
+        """The rows with both scores and a label for column `j`; None where it has no gold."""
+        fit = self.correlation.fit
+        if j not in fit.layout.measured:
+            return None
+        sums, layout = fit.sums, fit.layout
+        scored = ~sums.z[1 + len(layout.centre) :].any(axis=0)
+        scores = sums.z[1:3, scored] * layout.scale[:2, None] + layout.centre[:2, None]
+        gold = sums.y[list(layout.measured).index(j), scored]
+        cluster = None if sums.cluster is None else sums.cluster[scored]
+        return instrument.Labelled(scores[j], scores[1 - j], gold, sums.weight[scored], cluster)
+
+    def rows(self, group: Any = None) -> list[Row]:
+        rows = list(self.correlation.rows)
+        for term, found in (("q", self.accuracies), ("error_link", self.links)):
+            for j, inference in zip(self.instruments, found, strict=True):
+                labelled = self.labelled(j)
+                n = None if labelled is None else len(labelled.gold)
+                fields = inference._asdict() if inference else {}
+                rows.append(Row(term=term + "_outcome" * j, basis="gold", **fields, n=n, n_gold=n))
+        low, high = sphere.bounds(self.naive.estimate, *self.qs) if self.qs else (None, None)
+        rows += [
+            Row(term="sign_risk", basis="corrected", estimate=self.sign_risk, n=self.corrected.n),
+            Row(term="tipping_point", basis="naive", estimate=self.tipping_point, n=self.naive.n),
+            Row(term="bounds", basis="naive", conf_low=low, conf_high=high, n=self.naive.n),
+        ]
+        return [replace(row, group=group) for row in rows]
+
+    def _accuracy(self, j: int) -> Inference | None:
+        if (rows := self.labelled(j)) is not None:
+            return instrument.accuracy(rows, self.level)
+        published: Any = self.correlation.fit.prepared.variables[self.names[j]].measured
+        if published.q_n is None:
+            return Inference(published.q, None, np.nan, np.nan)
+        error = 1 / np.sqrt(published.q_n - 3)
+        return from_fisher(
+            published.q, error, np.inf, level=self.level, alternative="two-sided", null=None
+        )

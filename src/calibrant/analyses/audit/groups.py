@@ -1,0 +1,98 @@
+"""An audit of each subgroup, and the test of whether the instrument errs differently in them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from calibrant.analyses.audit import verdict
+from calibrant.analyses.audit.findings import Findings
+from calibrant.analyses.correlate import correlation
+from calibrant.analyses.options import Options
+from calibrant.core import instrument
+from calibrant.data.prepared import Block, Prepared
+from calibrant.errors import CalibrantError
+from calibrant.result import Row
+from calibrant.words import listing, p_equals
+
+_DIFFERENCES = {
+    "offset": "it scores some groups higher than others at the same gold label",
+    "slope": "it follows the gold label more closely in some groups",
+    "noise": "it is noisier in some groups",
+    "link": "its errors follow the outcome more in some groups",
+}
+
+
+@dataclass
+class Subgroups:
+    """What the groups add to an audit."""
+
+    rows: list[Row] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    verdict: str = ""
+
+
+def subgroups(prepared: Prepared, names: tuple[str, str], by: str, options: Options) -> Subgroups:
+    levels = prepared.levels(by)
+    if len(levels) < 2:
+        raise CalibrantError(f"'{by}' has only the level '{levels[0]}'. Leave out by.")
+    groups, found = {}, Subgroups()
+    for code, level in enumerate(levels):
+        rows = prepared.derive(partial(_group, by, code))
+        try:
+            groups[level] = Findings(
+                correlation(rows, *names, options), names, options.confidence_level
+            )
+        except CalibrantError as refusal:
+            raise CalibrantError(f"In the group {by} = '{level}': {refusal}") from None
+        found.rows += groups[level].rows(level)
+        found.notes += [f"Where {by} is '{level}': {note}" for note in verdict.notes(groups[level])]
+    findings = {level: group.finding for level, group in groups.items()}
+    found.tables["groups"] = pd.DataFrame({"group": list(findings), "finding": findings.values()})
+    found.verdict = f"By '{by}', the finding is " + "; ".join(
+        f"{word.replace('holds', 'upheld')} for {listing(k for k in findings if findings[k] == word)}"
+        for word in dict.fromkeys(findings.values())
+    )
+    found.verdict += "."
+    _add_gap(found, groups, options.alpha)
+    return found
+
+
+def _group(by: str, code: int, block: Block) -> Block:
+    return block.take(block.values[by] == code)
+
+
+def _add_gap(found: Subgroups, groups: Mapping[Any, Findings], alpha: float) -> None:
+    usable = {
+        level: rows
+        for level, group in groups.items()
+        if (rows := group.labelled()) and rows.n_units >= instrument.FEWEST_FOR_LINK
+    }
+    if left_out := [level for level in groups if level not in usable]:
+        found.notes.append(
+            f"The test of the gap leaves out {listing(left_out)}, for want of "
+            f"{instrument.FEWEST_FOR_LINK} independent labels."
+        )
+    if len(usable) < 2:
+        found.rows.append(Row(term="gap", basis="gold"))
+        return
+    table = pd.DataFrame(
+        instrument.gaps(list(usable.values())), columns=["F", "df", "df_error", "p_unadjusted"]
+    )
+    table.insert(0, "aspect", instrument.ASPECTS)
+    table["p_value"] = (table["p_unadjusted"] * len(table)).clip(upper=1)
+    found.tables["gap"] = table
+    top, n = table.iloc[table["p_unadjusted"].argmin()], sum(len(r.gold) for r in usable.values())
+    test = top[["df", "df_error", "p_value", "p_unadjusted"]].to_dict()
+    found.rows.append(Row(term="gap", basis="gold", statistic=top["F"], **test, n=n, n_gold=n))
+    if ways := [_DIFFERENCES[aspect] for aspect in table["aspect"][table["p_value"] < alpha]]:
+        gap = f"The model errs differently between the groups ({p_equals(top['p_value'])}): "
+        found.verdict += f" {gap}{', and '.join(ways)}."
+    else:
+        found.verdict += (
+            " The labels show no difference between the groups in how the model errs "
+            f"({p_equals(top['p_value'])})."
+        )

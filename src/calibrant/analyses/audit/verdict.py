@@ -1,0 +1,150 @@
+"""An audit in plain words."""
+
+from calibrant.analyses.audit.findings import Findings
+from calibrant.analyses.wording import SPHERE, chance, with_interval
+from calibrant.core.instrument import FEWEST_FOR_LINK
+from calibrant.words import count, listing, p_equals
+
+CITATIONS = (SPHERE,)
+
+MEANINGS = {
+    "r": "The correlation that the study is after.",
+    "q": "The model's accuracy: the correlation of its scores with the gold labels.",
+    "q_outcome": "The same for the second measured column.",
+    "error_link": "How far the score still follows the other column once the gold label is known. "
+    "It is near 0 where the model's errors are plain noise.",
+    "error_link_outcome": "The same for the second measured column.",
+    "sign_risk": "The chance that errors of plain noise would give the naive correlation the "
+    "wrong sign.",
+    "tipping_point": "The error link at which a true correlation of 0 would show as the naive "
+    "one. Past ±1, no error can explain the finding away.",
+    "bounds": "Not a confidence interval: the range in which the true correlation must lie, given "
+    "only q and the naive correlation.",
+    "gap": "Whether the model errs differently between the groups.",
+}
+
+_HEADLINES = {
+    "holds": "The finding holds.",
+    "inflated": "The finding is inflated.",
+    "shrunk": "The finding is shrunk.",
+    "reversed": "The finding has the wrong sign.",
+    "unclear": "The finding cannot be told with this many labels.",
+}
+_SMALL = 0.1  # Cohen's smallest correlation of note
+
+
+def verdict(found: Findings) -> str:
+    """A headline, the two correlations, what follows from them, and how the instrument errs."""
+    row, (x, y) = found.corrected, found.names
+    if row.n_gold is None:
+        headline, corrected = _HEADLINES[found.finding], "Divided by the published accuracy"
+        if found.finding == "unclear":
+            headline = "The finding cannot be told without labels."
+    else:
+        headline = _HEADLINES[found.finding]
+        corrected = f"Corrected with {count(row.n_gold, 'gold label')}"
+    sentences = [
+        headline,
+        f"Taken as truth, the scores give a correlation of {found.naive.estimate:.2f} between "
+        f"'{x}' and '{y}'. {corrected}, it is {with_interval(row, found.level, 2)}.",
+        _consequence(found),
+        _errors(found),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def notes(found: Findings) -> list[str]:
+    """Why a figure is missing, or is not to be taken at face value."""
+    notes = []
+    for j, q, link in zip(found.instruments, found.accuracies, found.links, strict=True):
+        name, rows = found.names[j], found.labelled(j)
+        if rows is None:
+            continue
+        if q is None:
+            notes.append(f"'{name}' does not vary on the labelled rows, so its q is unknown.")
+        elif abs(q.estimate) == 1:
+            notes.append(
+                f"'{name}' matches its gold on all {len(rows.gold):,} labelled rows, which leaves "
+                "no error to link to the outcome. It may still err on other rows."
+            )
+        elif link is None:
+            notes.append(
+                f"The error link of '{name}' needs {FEWEST_FOR_LINK} independent labels, and an "
+                "outcome that is more than a copy of them."
+            )
+        if q and q.conf_high < 0:
+            notes.append(f"Warning: '{name}' runs opposite to its gold. Is its scale reversed?")
+    return notes
+
+
+def methods(found: Findings) -> str:
+    """The sentences of a methods paragraph that follow those on the correction."""
+    sentences = []
+    for j, q, link in zip(found.instruments, found.accuracies, found.links, strict=True):
+        if q:
+            sentences.append(f"The accuracy of '{found.names[j]}' was q = {q.estimate:.2f}.")
+        if link and link.p_value is not None:
+            sentences.append(
+                f"Its partial correlation with '{found.names[1 - j]}' given the gold label was "
+                f"{link.estimate:.2f} ({p_equals(link.p_value)})."
+            )
+    sentences.append(
+        f"The corrected correlation was r = {with_interval(found.corrected, found.level, 2)}, "
+        f"against {found.naive.estimate:.2f} from the scores alone. The risk of a wrong sign "
+        "follows Whitehill and Ramakrishnan (2019)."
+    )
+    return " ".join(sentences)
+
+
+def _consequence(found: Findings) -> str:
+    row = found.corrected
+    if found.finding == "unclear":
+        return _what_would_tell(found)
+    if found.finding == "inflated" and row.conf_low <= 0 <= row.conf_high:
+        return (
+            "The true correlation is weaker than the scores suggest, and may be zero or opposite."
+        )
+    return {
+        "holds": "The direction is real, and the labels give no reason to doubt the size.",
+        "inflated": "The direction is real, but the scores overstate it: report the corrected one.",
+        "shrunk": "The direction is real, and the scores understate it: report the corrected one.",
+        "reversed": "The true correlation goes the other way: do not report the naive one.",
+    }[found.finding]
+
+
+def _what_would_tell(found: Findings) -> str:
+    row = found.corrected
+    opening = "That leaves room for either sign"
+    if max(-row.conf_low, row.conf_high) < _SMALL:
+        opening += ", though only for a very small correlation"
+    if row.n_gold is None:
+        return f"{opening}."
+    if (more := found.labels_to_tell()) is not None:
+        return (
+            f"{opening}. If the estimate stays where it is, about {count(more, 'more label')} "
+            "would settle the sign."
+        )
+    if row.n_gold == row.n:
+        return f"{opening}, and every row is labelled: only more rows could settle it."
+    return (
+        f"{opening}. If the estimate stays where it is, even {count(row.n - row.n_gold, 'more label')}"
+        ", one for every row, would not settle the sign: that takes more rows."
+    )
+
+
+def _errors(found: Findings) -> str:
+    risk = None if found.sign_risk is None else chance(found.sign_risk)
+    if found.linked:
+        other = found.names[1 - found.names.index(found.linked[0])]
+        return (
+            f"The scores and gold labels of {listing(found.linked)} disagree in a way that is tied "
+            f"to '{other}'; these data cannot say which of the two is at fault. So the sign risk "
+            f"({risk}), which assumes errors of plain noise, does not hold here."
+        )
+    if found.labelled() is None:
+        opening = "All of this assumes that the model's errors are plain noise, which is unchecked."
+    elif found.links[0] is None:
+        return ""
+    else:
+        opening = f"The labels show no tie between the model's errors and '{found.names[1]}'."
+    return opening + (f" Noise alone would turn the sign {risk} of the time." if risk else "")

@@ -1,0 +1,137 @@
+"""Score intervals for estimates made of 0/1 labels, which hold for rare classes.
+
+A jackknife sees only the errors that the labels happen to show. A score interval instead takes
+the variance that each candidate value would imply, as Wilson's does for a plain share.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrant.core.arrays import Floats
+from calibrant.core.estimate import Inference, critical, tail
+from calibrant.core.moments import Correction, Statistic
+
+_FARTHEST = 1e12  # a tilt at which every chance has gone to 0 or 1
+
+
+def is_binary(values: Floats) -> bool:
+    """Whether every value that is there is 0 or 1."""
+    return not any(
+        ((part != 0) & (part != 1) & (part == part)).any() for part in (values[:64], values)
+    )
+
+
+def wilson(
+    share: float, n: float, df: float, *, level: float, alternative: str, null: float | None
+) -> Inference:
+    """Wilson's interval and the score test, for an effective sample size `n`."""
+    share, c = min(max(share, 0.0), 1.0), critical(level, df, alternative)
+    reach = c * np.sqrt(share * (1 - share) / n + (c / (2 * n)) ** 2)
+    low, high = ((share + c**2 / (2 * n) + side * reach) / (1 + c**2 / n) for side in (-1, 1))
+    low = 0.0 if alternative == "less" or share == 0 else max(low, 0.0)
+    high = 1.0 if alternative == "greater" or share == 1 else min(high, 1.0)
+    found = Inference(share, np.sqrt(share * (1 - share) / n), low, high, df=_shown(df))
+    if null is None:
+        return found
+    statistic = (share - null) / np.sqrt(null * (1 - null) / n)
+    return found._replace(statistic=statistic, p_value=tail(statistic, df, alternative))
+
+
+def label_effects(correction: Correction, column: int, statistic: Statistic) -> Floats:
+    """How each gold row's label, going from 0 to 1, moves a statistic: (n_gold, d)."""
+    labels = correction.gold_design[column]
+    flipped = [statistic(*batch) for batch in correction.relabelled(column, 1 - labels)]
+    change = np.concatenate(flipped) - statistic(*correction.moments.whole)
+    return change * (1 - 2 * labels)[:, None]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """An estimate that is linear in 0/1 labels.
+
+    Other values of it are reached by tilting the labels' fitted chances in the likeliest way.
+    For a classifier's predicted classes that is the profile score interval of stratified shares.
+    """
+
+    estimate: float
+    std_error: float
+    effects: Floats
+    """See `label_effects`."""
+    chances: Floats
+    """Each label's fitted chance of being 1: see `Correction.predictions`."""
+
+    def infer(
+        self,
+        df: float,
+        *,
+        level: float,
+        alternative: str,
+        null: float | None,
+        limits: tuple[float, float] = (-np.inf, np.inf),
+    ) -> Inference:
+        """The score interval and test, within the `limits` that the true value can have."""
+        c = critical(level, df, alternative)
+        low, high = limits
+        estimate = min(max(self.estimate, low), high)
+        size = np.abs(self.effects).max()
+        effects, chances = self.effects / size, np.clip(self.chances, 0, 1)
+        rest = max((self.std_error / size) ** 2 - effects**2 @ (chances * (1 - chances)), 1e-24)
+
+        def moved(tilt: float) -> tuple[float, float]:
+            """How far a tilt moves the estimate, and the standard error there."""
+            tilted = _tilt(chances, tilt * effects)
+            variance = rest + effects**2 @ (tilted * (1 - tilted))
+            return effects @ (tilted - chances), np.sqrt(variance)
+
+        def reach(side: int) -> float:
+            tilt = _solve(lambda t: (lambda by, error: side * by - c * error)(*moved(side * t)))
+            return c * moved(side * tilt)[1] * size
+
+        if alternative != "less":
+            low = max(estimate - reach(-1), low)
+        if alternative != "greater":
+            high = min(estimate + reach(1), high)
+        found = Inference(estimate, moved(0)[1] * size, low, high, df=_shown(df))
+        if null is None:
+            return found
+        gap, side = abs(null - estimate) / size, 1 if null > estimate else -1
+        tilt = _solve(lambda t: side * moved(side * t)[0] - gap)
+        statistic = -side * gap / moved(side * tilt)[1]
+        return found._replace(statistic=statistic, p_value=tail(statistic, df, alternative))
+
+
+def _tilt(chances: Floats, tilt: Floats) -> Floats:
+    """The p in [0, 1] with p − chance = tilt · p(1 − p)."""
+    start, size = np.where(tilt < 0, 1 - chances, chances), np.abs(tilt)
+    root = np.sqrt((1 - size) ** 2 + 4 * size * start) + np.abs(1 - size)
+    moved = np.where(size < 1, 2 * start / (root + 1e-300), root / (2 * np.maximum(size, 1)))
+    return np.where(tilt < 0, 1 - moved, moved)
+
+
+def _solve(rising: Callable[[float], float]) -> float:
+    """Where a function that starts at or below zero last crosses it, by the Illinois method."""
+    low, high = 0.0, 1.25
+    at_low, at_high = min(rising(low), -1e-300), rising(high)
+    while at_high < 0:
+        if high > _FARTHEST:
+            return high
+        low, at_low, high = high, at_high, high * 8
+        at_high = rising(high)
+    side = 0
+    for step in range(100):
+        flat = step < 3 or step % 8 == 7  # chances of 0 or 1 make it flat at first
+        middle = (low + high) / 2 if flat else (low * at_high - high * at_low) / (at_high - at_low)
+        value = rising(middle)
+        if value > 0:
+            high, at_high, at_low, side = middle, value, at_low / (2 if side > 0 else 1), 1
+        else:
+            low, at_low, at_high, side = middle, value, at_high / (2 if side < 0 else 1), -1
+        if high - low < 1e-11 * high or (abs(value) < 1e-13 and not flat):
+            break
+    return middle
+
+
+def _shown(df: float) -> float | None:
+    return df if np.isfinite(df) else None
