@@ -48,8 +48,9 @@ class Number(NamedTuple):
 
 def tidy(text: str) -> str:
     """Without the space around it, and with each accented letter as one character."""
+    text = text.strip().replace("\r\n", "\n")
     if text.isascii():
-        return text.strip()
+        return text
     return unicodedata.normalize("NFC", text.replace("\u200b", "").replace("\ufeff", "")).strip()
 
 

@@ -21,11 +21,12 @@ from calibrant.data.files.cells import (
 from calibrant.data.files.evidence import MOST_LABELS, Evidence, Example
 from calibrant.data.files.options import Options
 from calibrant.data.files.rules import Rule
-from calibrant.data.files.table import Raw
+from calibrant.data.files.table import Raw, largest
 
 TEXT = pd.Series(["text"]).dtype
 """Whichever dtype this version of pandas gives to text."""
 
+_SPACE = ord(" ")
 _DTYPES = {
     "integer": np.int64,
     "float": np.float64,
@@ -78,7 +79,7 @@ class _Numbers(Cells):
             column = column.convert_dtypes().mask(coded) if e.coded else column
         e.numbers = len(column) - e.blanks - e.coded
         if e.numbers and (raw.decimal or column.dtype.kind != "f"):
-            e.largest_bare = _largest(column)
+            e.largest_bare = largest(column)
         if raw.columns[name].dtype.kind != "f":
             e.wide = int(e.largest_bare >= LONGEST_EXACT)
         elif not raw.decimal:
@@ -86,7 +87,7 @@ class _Numbers(Cells):
         elif e.numbers:
             # A parser makes floats of whole numbers too, if there are gaps between them.
             values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-            marked = int(np.count_nonzero(np.floor(values) < values))
+            marked = e.numbers if _has_fraction(values[:1000]) or _has_fraction(values) else 0
             e.fractions = marked if e.blanks else e.numbers
             e.points, e.commas = (0, marked) if raw.decimal == "," else (marked, 0)
         self._column = column
@@ -103,25 +104,26 @@ class _Numbers(Cells):
         return _Distinct(self._raw, self._name, self._options).typed(rule, compact=compact)
 
 
+def _has_fraction(values: NDArray[np.float64]) -> bool:
+    return bool((np.floor(values) < values).any())
+
+
 def _may_lack(column: pd.Series) -> bool:
     return not isinstance(column.dtype, np.dtype) or column.dtype.kind == "f"
 
 
-def _largest(column: pd.Series) -> float:
-    return max(abs(float(column.min())), abs(float(column.max())))
-
-
 def _is_free_text(column: pd.Series) -> bool:
     """Whether a sample shows so many different words that none needs a closer look."""
-    if len(column) <= MOST_LABELS or column.dtype.kind == "b":
+    few = isinstance(column.dtype, pd.CategoricalDtype) and len(column.dtype.categories)
+    if (few or len(column)) <= MOST_LABELS:
         return False
-    sample = column.iloc[:: max(1, len(column) // (4 * MOST_LABELS))].dropna().tolist()
+    sample = column.iloc[:: max(1, len(column) // (2 * MOST_LABELS))].dropna().tolist()
     different = list(dict.fromkeys(sample))
     if len(different) <= MOST_LABELS:
         return False
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         return False
-    texts = [as_text(value) for value in different[:: len(different) // 50]]
+    texts = [as_text(value) for value in different[:: len(different) // 20]]
     padded = any(map(is_padded, texts)) and all(map(str.isdigit, filter(None, texts)))
     return padded or sum(map(is_word, texts)) > 0.75 * len(texts)
 
@@ -133,14 +135,37 @@ class _FreeText(Cells):
         self._column, self.evidence = column, Evidence(words=len(column), free=True)
 
     def typed(self, rule: Rule, *, compact: bool = False) -> pd.Series:
-        column = self._column.astype(TEXT).str.strip()
-        accented = column.str.contains(r"[^\x00-\x7f]", na=False)
-        if accented.any():
-            column = column.mask(accented, column[accented].map(tidy))
-        codes = [as_text(code) for code in rule.missing_numbers]
-        gaps = column.isin(["", *rule.missing, *codes])
-        column = column.mask(gaps) if gaps.any() else column
+        column = self._column.astype(TEXT)
+        gaps = ["", *rule.missing, *map(as_text, rule.missing_numbers)]
+        if not _is_spotless(column, gaps):
+            column = column.str.strip()
+            untidy = column.str.contains(r"[^\x00-\x0c\x0e-\x7f]", na=False)
+            column = column.mask(untidy, column[untidy].map(tidy)) if untidy.any() else column
+            column = column.mask(column.isin(gaps))
         return column if rule.kind == "text" else column.astype(object)
+
+
+def _is_spotless(column: pd.Series, gaps: list[str]) -> bool:
+    """Whether the bytes behind a column show, at a glance, that no cell needs tidying."""
+    if getattr(column.dtype, "storage", None) != "pyarrow":
+        return False
+    import pyarrow as pa
+
+    texts = column.array.__arrow_array__()
+    texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
+    if not pa.types.is_large_string(texts.type) or texts.null_count:
+        return False
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
+    codes = np.frombuffer(data, np.int8)  # so that bytes beyond ASCII are negative
+    if (bounds[1:] == bounds[:-1]).any() or (least := codes[bounds[0] : bounds[-1]].min()) < _SPACE:
+        return False
+    if least == _SPACE and codes.take(bounds[1:] - 1).min() == _SPACE:
+        return False
+    initials = codes.take(bounds[:-1]).tobytes()
+    return not any(
+        start in initials for start in {b" ", *(gap[:1].encode() for gap in gaps if gap)}
+    )
 
 
 class _Distinct(Cells):

@@ -85,7 +85,7 @@ def _raw(records: list[Record], places: Places, keys: dict[str, str]) -> Raw:
 
 def _records(block: Block) -> tuple[list[Record], Places]:
     records, numbers = [], []
-    for number, line in enumerate(block.data.decode().split("\n"), start=block.line):
+    for number, line in enumerate(block.text().split("\n"), start=block.line):
         line = line.strip().removesuffix(",")
         if line and not line.startswith(("```", "//")):
             records.append(_flat(_decoded(line, number), "line", number))
@@ -98,7 +98,7 @@ def _array(text: Text) -> tuple[list[Record], Places]:
         raise CalibrantError(
             f"{text.title} is one JSON array, too large to read at once. Save it as JSON Lines."
         )
-    items = _decoded(text.whole().lstrip("\ufeff"), 1)
+    items = _decoded(text.whole(), 1)
     records = [_flat(item, "record", number) for number, item in enumerate(items, start=1)]
     return records, Places.counting("record", 1)
 

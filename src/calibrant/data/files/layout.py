@@ -1,4 +1,4 @@
-"""Find the table among the rows of a sheet or text file: its header, and what is not data."""
+"""Find the table among the rows of a sheet or text file: its header, and where its data start."""
 
 import re
 from collections.abc import Sequence
@@ -11,18 +11,8 @@ from calibrant.errors import CalibrantError
 
 TOP_ROWS = 300
 """How many rows are looked at to find the header."""
-BOTTOM_ROWS = 30
 
 _JUDGED_COLUMNS = 200
-_TOTAL = re.compile(
-    r"(?:grand |column |overall )?(?:totals?|totale?s?|totaal|sum|summe|suma|somme|gesamt"
-    r"|mean|average|avg|median|mittelwert|moyenne|sd|std|st\.? ?dev|standard deviation"
-    r"|min|max|minimum|maximum|count|overall|all|合计|合計|итого)(?: ?\(.*\))?[:.]?",
-    re.IGNORECASE,
-)
-_NAMES_TOO = {"max", "min", "all", "sd", "sum"}  # a last row may well be Max's
-_SUBTOTAL = re.compile(r"sub-?total\b.*|.+ total", re.IGNORECASE)
-_TOKEN = re.compile(r"[\w.-]+")
 
 
 class Row(NamedTuple):
@@ -70,7 +60,7 @@ def find_layout(rows: Sequence[Row], header: int | None, unit: str, title: str) 
     for _ in range(2):
         extra, what = _extra_headers(body, numeric)
         if extra:
-            notes.append(f"{_span(unit, body[:extra])} left out, as {what}.")
+            notes.append(f"{span(unit, body[:extra])} left out, as {what}.")
             body = body[extra:]
     if not body:
         raise CalibrantError(f"There are column names in {title}, but no rows of data.")
@@ -165,6 +155,8 @@ def _extra_headers(rows: Sequence[Row], numeric: list[int]) -> tuple[int, str]:
     for index, row in enumerate(rows[:2]):
         if _is_qualtrics(row):
             return index + 1, "Qualtrics' description of the columns"
+    if len(rows) > 3 and re.fullmatch("(?i)(grand )?totals?:?", label := rows[0].filled[0]):
+        return int(all(label not in row.cells for row in rows[1:])), "totals of the rows below"
     if len(rows) < 3 or any(parse_number(rows[0].cell(j)) for j in numeric):
         return 0, ""
     cells = [cell for j in numeric if (cell := rows[0].cell(j))]
@@ -176,62 +168,8 @@ def _extra_headers(rows: Sequence[Row], numeric: list[int]) -> tuple[int, str]:
     return int(unlabelled or varied or ruled), "units or descriptions of the columns"
 
 
-def find_footer(rows: Sequence[Row], width: int, unit: str) -> tuple[int, list[str]]:
-    """How many of these last rows are totals or footnotes, and a note that says so."""
-    end = len(rows)
-    while end > 1 and _is_footnote(rows[:end], width):
-        end -= 1
-    notes = [f"{_span(unit, rows[end:])} left out, as a footnote."] if end < len(rows) else []
-    last = end
-    while end > 1 and _is_total(rows[:end]):
-        end -= 1
-    if end < last:
-        _check_no_subtotals(rows[:end], unit)
-        notes.insert(0, f"{_span(unit, rows[end:last])} left out, as totals of the rows above.")
-    return len(rows) - end, notes
-
-
-def _is_footnote(rows: Sequence[Row], width: int) -> bool:
-    last = rows[-1]
-    if width < 2 or len(last.filled) > 1 or not is_word(last.filled[0]):
-        return False
-    start = len(rows) - 1
-    while start > 0 and len(rows[start - 1].filled) == 1:
-        start -= 1
-    if start == 0:
-        return False
-    if rows[start].number > rows[start - 1].number + 1 and len(rows) - start < 10:
-        return not _TOKEN.fullmatch(last.filled[0]) or len(last.cells) < width
-    column = last.cells.index(last.filled[0])
-    unlike = not any(" " in row.cell(column) for row in rows[:start])
-    return not _TOKEN.fullmatch(last.filled[0]) and (len(last.cells) < width or unlike)
-
-
-def _is_total(rows: Sequence[Row]) -> bool:
-    last, above = rows[-1], rows[:-1]
-    label = last.filled[0]
-    if not _TOTAL.fullmatch(label) or not any(map(parse_number, last.filled)):
-        return False
-    column = last.cells.index(label)
-    neighbours = [row.cell(column) for row in above]
-    if label.casefold() in {cell.casefold() for cell in neighbours}:
-        return False  # a group of that name
-    if any(is_word(cell) and not _TOTAL.fullmatch(cell) for cell in last.filled):
-        return False
-    among_names = all(cell.isalpha() and not _TOTAL.fullmatch(cell) for cell in neighbours)
-    return not (among_names and label.casefold() in _NAMES_TOO)
-
-
-def _check_no_subtotals(rows: Sequence[Row], unit: str) -> None:
-    for row in rows:
-        if _SUBTOTAL.fullmatch(row.filled[0]):
-            raise CalibrantError(
-                f"There is a subtotal, '{row.filled[0]}', at {unit} {row.number}. Remove the "
-                "subtotals, so that each row is one observation."
-            )
-
-
-def _span(unit: str, rows: Sequence[Row]) -> str:
+def span(unit: str, rows: Sequence[Row]) -> str:
+    """The start of a sentence: ``Line 2 is``, ``Rows 2 to 3 are``."""
     if len(rows) == 1:
         return f"{unit.capitalize()} {rows[0].number} is"
     return f"{unit.capitalize()}s {rows[0].number} to {rows[-1].number} are"

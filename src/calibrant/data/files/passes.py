@@ -36,6 +36,10 @@ class Examined(NamedTuple):
     def findings(self) -> Findings:
         return {name: cells.evidence for name, cells in self.cells.items()}
 
+    def release(self, rules: Rules) -> dict[str, pd.Series]:
+        """The typed columns, letting go of the cells behind each."""
+        return {name: self.cells.pop(name).typed(rules[name]) for name in list(self.cells)}
+
     def chunk(self, rules: Rules) -> Chunk:
         columns = {name: c.typed(rules[name], compact=True) for name, c in self.cells.items()}
         return Chunk(columns, self.places)

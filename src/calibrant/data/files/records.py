@@ -1,7 +1,8 @@
 """Where the records and fields of delimited text lie, found with array operations.
 
 pandas parses the values. It does not say which line a row came from, nor that a row was short,
-nor that ``7`` was written ``007``; the positions found here do.
+nor that ``7`` was written ``007``. `Marks` answers quickly whether any such thing can be in a
+block of text, and `Records` says exactly where.
 """
 
 import re
@@ -11,70 +12,116 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from calibrant.data.files import bits
+from calibrant.data.files.bits import Bits, Positions
 from calibrant.data.files.cells import tidy
 
-Positions = NDArray[np.intp]
-
-_NEWLINE, _QUOTE, _SPACE = b'\n" '
+_NEWLINE, _QUOTE, _SPACE, _ZERO = b'\n" 0'
 _MOST_PADDING = 32
 _UNQUOTE = re.compile(r' *"((?:[^"]++|"")*+)"(.*)', re.DOTALL)
 
 
-def quoted(data: bytes, separator: str) -> Positions:
-    """The positions at which quoting starts and stops, alternately."""
-    if b'"' not in data:
-        return np.empty(0, np.intp)
-    codes = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(codes == _QUOTE)
-    before = codes[quotes[::2] - 1]
-    opens_field = (before == ord(separator)) | (before == _NEWLINE) | (before == _QUOTE)
-    opens_field[0] |= quotes[0] == 0
-    if opens_field.all():
-        return quotes
-    # Some mark is inside a field, as in 5'10", where it stands for itself.
-    mark = re.escape(separator.encode())
-    padding = b"" if separator == " " else b" *+"
-    field = re.compile(rb'(?<![^%b\n])%b(")(?:[^"]++|"")*+(?:(")|\Z)' % (mark, padding))
-    found = (position for m in field.finditer(data) for position in (m.start(1), m.start(2)))
-    return np.fromiter((position for position in found if position >= 0), np.intp)
+class Marks:
+    """The separators and line ends of some bytes, leaving out those between quotation marks."""
+
+    def __init__(self, data: bytes, separator: str) -> None:
+        self.data, self.separator = data, separator
+        self.codes = np.frombuffer(data, np.uint8)
+        self.breaks = bits.packed(self.codes == _NEWLINE)
+        self.separators = bits.packed(self.codes == ord(separator))
+        self.quotes = self.inner_breaks = np.zeros_like(self.breaks)
+        if b'"' in data:
+            self.quotes, inside = self._quoting()
+            self.inner_breaks = self.breaks & inside
+            self.breaks &= ~inside
+            self.separators &= ~inside
+
+    def _quoting(self) -> tuple[Bits, Bits]:
+        """The marks that start or stop quoting, and what lies between them."""
+        quotes = bits.packed(self.codes == _QUOTE)
+        inside = bits.between_pairs(quotes)
+        may_open = bits.after(self.separators | self.breaks | quotes, and_start=True)
+        if not (quotes & inside & ~may_open).any():
+            return quotes, inside
+        # Some mark is inside a field, as in 5'10", where it stands for itself.
+        separator = re.escape(self.separator.encode())
+        padding = b"" if self.separator == " " else b" *+"
+        field = re.compile(rb'(?<![^%b\n])%b(")(?:[^"]++|"")*+(?:(")|\Z)' % (separator, padding))
+        found = [
+            at for match in field.finditer(self.data) for at in (match.start(1), match.start(2))
+        ]
+        mask = np.zeros(len(self.codes), bool)
+        mask[[at for at in found if at >= 0]] = True
+        quotes = bits.packed(mask)
+        return quotes, bits.between_pairs(quotes)
+
+    @cached_property
+    def _spaces(self) -> Bits:
+        if b" " in self.data or b"\t" in self.data or b"\r" in self.data:
+            return bits.packed(self.codes <= _SPACE)
+        return self.breaks
+
+    def are_plain(self, width: int) -> bool:
+        """Whether each record is one line, none is blank, and they average `width` fields."""
+        records = bits.size(self.breaks)
+        if (
+            bits.size(self.separators) != records * (width - 1)
+            or bits.size(self.quotes) % 2
+            or self.inner_breaks.any()
+        ):
+            return False
+        starts = bits.after(self.breaks, and_start=True)
+        empty = self.separators | self._spaces
+        blank = (starts & empty) | (bits.after(starts & self.quotes) & (empty | self.quotes))
+        return not blank.any()
+
+    def may_have_leading_zero(self, *, in_first_column: bool) -> bool:
+        zeros = bits.packed(self.codes == _ZERO)
+        starts = bits.after(self.separators)
+        if in_first_column:
+            starts |= bits.after(self.breaks, and_start=True)
+        padding = self.quotes | (self._spaces & ~self.breaks & ~self.separators)
+        for _ in range(_MOST_PADDING):
+            if not (starts & padding).any():
+                break
+            starts = (starts & ~padding) | bits.after(starts & padding)
+        followers = bits.after(starts & zeros) & ~self.separators
+        return bool(followers.any() and (followers & bits.packed(self.codes >= _ZERO)).any())
+
+    def has_indented_field(self) -> bool:
+        if self.separator == " " or b" " not in self.data:
+            return False
+        starts = bits.after(self.separators | self.breaks, and_start=True)
+        return bool((starts & bits.packed(self.codes == _SPACE)).any())
 
 
-def end_of_records(data: bytes, separator: str) -> int:
+def end_of_records(data: bytes, separator: str, width: int) -> int:
     """How many of these bytes make up complete records."""
-    end = data.rfind(b"\n")
-    quotes = quoted(data, separator)
-    while end >= 0 and (before := int(np.searchsorted(quotes, end))) % 2:
-        end = data.rfind(b"\n", 0, quotes[before - 1])
-    return end + 1
+    end = data.rfind(b"\n") + 1
+    if not end or b'"' not in data:
+        return end
+    paired = np.count_nonzero(np.frombuffer(data, np.uint8, end) == _QUOTE) % 2 == 0
+    last_line = data[data.rfind(b"\n", 0, end - 1) + 1 : end]
+    if paired and Marks(last_line, separator).are_plain(width):
+        return end
+    return bits.last(Marks(data, separator).breaks) + 1
 
 
 class Records:
     """The records in some bytes that end in a line feed."""
 
-    def __init__(self, data: bytes, separator: str, first_line: int = 1) -> None:
-        self.data, self._separator, self._first_line = data, separator, first_line
-        self._codes = codes = np.frombuffer(data, np.uint8)
-        self._quotes = quoted(data, separator)
-        marks = np.flatnonzero((codes == ord(separator)) | (codes == _NEWLINE))
-        breaks = codes[marks] == _NEWLINE
-        self._inner_breaks = marks[:0]
-        if len(self._quotes):
-            inside = self._inside_quotes(marks)
-            self._inner_breaks = marks[inside & breaks]
-            marks, breaks = marks[~inside], breaks[~inside]
-        self._bounds = np.concatenate([[-1], marks])
-        self._firsts = np.concatenate([[0], np.flatnonzero(breaks) + 1])
+    def __init__(self, marks: Marks, first_line: int = 1) -> None:
+        self.data, self._codes, self._marks = marks.data, marks.codes, marks
+        self._separator, self._first_line = marks.separator, first_line
+        self._inner_breaks = np.empty(0, np.intp)
+        if marks.inner_breaks.any():
+            self._inner_breaks = bits.positions(marks.inner_breaks)
+        ends = bits.positions(marks.separators | marks.breaks)
+        self._bounds = np.concatenate([[-1], ends])
+        self._firsts = np.concatenate([[0], np.flatnonzero(self._codes[ends] == _NEWLINE) + 1])
         self.starts: Positions = self._bounds[self._firsts] + 1
         """Where each record starts, and then where the last one ends."""
         self.widths: Positions = np.diff(self._firsts)
-
-    def _inside_quotes(self, positions: Positions) -> NDArray[np.bool_]:
-        edges = np.searchsorted(positions, self._quotes)
-        lengths = np.diff(edges, prepend=0, append=len(positions))
-        return np.repeat(np.arange(len(lengths)) & 1 == 1, lengths)
-
-    def __len__(self) -> int:
-        return len(self.widths)
 
     @cached_property
     def lines(self) -> Positions:
@@ -86,34 +133,22 @@ class Records:
 
     def runaway_quote(self) -> int | None:
         """The line of a quotation mark that opens a field and swallows the lines after it."""
-        opening = None
-        if len(self._quotes) % 2:
-            opening = self._quotes[-1]
-        if len(self._inner_breaks):
-            closing = np.unique(np.searchsorted(self._quotes, self._inner_breaks))
-            for index in closing[closing < len(self._quotes)].tolist():
-                if not self._ends_field(index):
-                    opening = self._quotes[index - 1]
-                    break
-        return None if opening is None else self._first_line + self.data.count(b"\n", 0, opening)
-
-    def _ends_field(self, index: int) -> bool:
-        position = self._quotes[index] + 1
-        after = self.data[position : position + 8]
-        return after[:1] in (self._separator.encode(), b'"') or after.lstrip(b" ")[:1] in (
-            self._separator.encode(),
-            b"\n",
-        )
+        if not len(self._inner_breaks):
+            return None
+        quotes = bits.positions(self._marks.quotes).tolist()
+        ends_field = re.compile(rb'"|[ \r]*[\n%b]' % re.escape(self._separator.encode()))
+        for closing in np.unique(np.searchsorted(quotes, self._inner_breaks)).tolist():
+            if closing == len(quotes) or not ends_field.match(self.data, quotes[closing] + 1):
+                return self._first_line + self.data.count(b"\n", 0, quotes[closing - 1])
+        return None
 
     def filled(self) -> NDArray[np.bool_]:
         """Whether each record has anything in it but separators, spaces and empty quotes."""
-        content = np.ones(256, bool)
-        content[list(b'\n\t "' + self._separator.encode())] = False
+        content = np.arange(256) > _SPACE
+        content[[_QUOTE, ord(self._separator)]] = False
         starts = self.starts[:-1]
-        first = self._codes[starts]
-        filled = content[first] | (
-            (first == _QUOTE) & content[self._codes.take(starts + 1, mode="clip")]
-        )
+        first, second = self._codes[starts], self._codes.take(starts + 1, mode="clip")
+        filled = content[first] | ((first == _QUOTE) & content[second])
         if filled.all():
             return filled
         return np.logical_or.reduceat(content[self._codes[: self.starts[-1]]], starts)
@@ -130,16 +165,19 @@ class Records:
         return self._bounds[index] + 1, self._bounds[index + 1]
 
     def has_leading_zero(self, records: Positions, column: int) -> bool:
-        starts = self._bounds[self._firsts[records] + column] + 1
-        first = self._codes[starts]
+        starts, ends = self.spans(records, column)
         for _ in range(_MOST_PADDING):
-            if not (padding := (first == _SPACE) | (first == _QUOTE)).any():
+            first = self._codes[starts]
+            padding = ((first == _SPACE) | (first == _QUOTE)) & (starts < ends)
+            if not padding.any():
                 break
             starts += padding
-            first = self._codes[starts]
-        return bool((self._codes[starts[first == ord("0")] + 1] - ord("0") < 10).any())
+        return bool((self._codes[starts[self._codes[starts] == _ZERO] + 1] - _ZERO < 10).any())
 
     def row(self, record: int) -> list[str]:
+        whole = self.data[self.starts[record] : self.starts[record + 1] - 1]
+        if b'"' not in whole:
+            return list(map(tidy, whole.decode(errors="replace").split(self._separator)))
         bounds = self._bounds[self._firsts[record] : self._firsts[record + 1] + 1].tolist()
         return [self.field(start + 1, end) for start, end in pairwise(bounds)]
 

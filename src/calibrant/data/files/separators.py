@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from calibrant.data.files.cells import parse_number
-from calibrant.data.files.records import Records
+from calibrant.data.files.records import Marks, Records
 
 NO_SEPARATOR = "\x1f"
 """Stands for the separator of a file with one column."""
@@ -36,7 +36,7 @@ def _has_number(line: str) -> bool:
 
 
 def _score(sample: bytes, separator: str) -> float:
-    records = Records(sample, separator)
+    records = Records(Marks(sample, separator))
     judged = records.filled().nonzero()[0][:_JUDGED_RECORDS]
     widths = records.widths[judged].tolist()
     usual = usual_width(widths)

@@ -162,8 +162,9 @@ class FileSource(Source):
             parts.clear()
             parts = self._examine_all(reader)
         places = Places.joined([part.places for part in parts], [part.rows for part in parts])
+        typed = list(on_threads(lambda part: part.release(rules), parts))
         for name in names:
-            pieces = [part.cells.pop(name).typed(rules[name]) for part in parts]
+            pieces = [columns.pop(name) for columns in typed]
             column = pd.concat(pieces, ignore_index=True) if len(pieces) > 1 else pieces[0]
             column = column.rename(name)
             if name in self._table.value_labels and name not in self._options.verbatim:

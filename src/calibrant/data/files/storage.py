@@ -87,7 +87,9 @@ class Stored:
         if start.startswith(b"\xfd7zXZ"):
             return lzma.open(file)
         if start.startswith(b"\x28\xb5\x2f\xfd"):
-            return needed("pyarrow", "Zstandard").CompressedInputStream(file, "zstd")
+            return io.BufferedReader(
+                needed("pyarrow", "Zstandard").CompressedInputStream(file, "zstd")
+            )
         if start.startswith(b"PK\x03\x04"):
             return self._only_member(zipfile.ZipFile(file))
         return file

@@ -59,6 +59,16 @@ def from_values(values: Sequence[object]) -> pd.Series:
     return pd.Series(values, dtype=object)
 
 
+def largest(numbers: pd.Series) -> float:
+    """The size of the number furthest from zero, or NaN if all are missing."""
+    values = (
+        numbers.to_numpy()
+        if isinstance(numbers.dtype, np.dtype)
+        else numbers.to_numpy(np.float64, na_value=np.nan)
+    )
+    return max(abs(float(np.fmin.reduce(values))), abs(float(np.fmax.reduce(values))))
+
+
 class Table(ABC):
     names: list[str]
     notes: Sequence[str] = ()

@@ -1,11 +1,14 @@
 """A text file as blocks of UTF-8, each of whole lines that end in a line feed."""
 
+import codecs
 import io
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
 from typing import IO, NamedTuple
 
+import numpy as np
 from charset_normalizer import from_bytes
 
 from calibrant.data.files.storage import Stored
@@ -13,10 +16,11 @@ from calibrant.data.limits import MAX_LINE_BYTES
 from calibrant.errors import CalibrantError
 
 LARGE_BYTES = 100_000_000
-"""A text longer than this is streamed. A shorter one is held, and so safe from later edits."""
-BLOCK_CHARACTERS = 4_000_000
+"""A text longer than this is streamed."""
+BLOCK_BYTES = 3_000_000
 
-_JUDGED_BYTES = 16_000_000  # of a large file, for its encoding
+_HELD_BYTES = 10_000_000  # a smaller file is kept in memory, and so is safe from later edits
+_JUDGED_BYTES = 1 << 18
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
@@ -26,30 +30,40 @@ class Block(NamedTuple):
     """The number of its first line."""
     share: float
 
+    def text(self) -> str:
+        try:
+            return self.data.decode()
+        except UnicodeDecodeError as error:
+            raise _undecodable("UTF-8", self.line, error) from None
+
 
 class Text:
     def __init__(self, stored: Stored, encoding: str | None) -> None:
         self.title, self._stored = stored.title, stored
-        with stored.unpacked() as (contents, _):
-            start = contents.read(_JUDGED_BYTES)
-            if len(start) == _JUDGED_BYTES and stored.size <= LARGE_BYTES:
-                start += contents.read(LARGE_BYTES)
-            self.large = len(start) > LARGE_BYTES or bool(contents.read(1))
-        self._held = None if self.large else start
-        self.encoding = encoding or self._guess_encoding(start)
+        with stored.unpacked() as (contents, file):
+            small = stored.size <= min(_HELD_BYTES, LARGE_BYTES)
+            held = contents.read(LARGE_BYTES + 1) if contents is not file or small else None
+            self.large = max(len(held or b""), stored.size) > LARGE_BYTES
+            self._held = None if self.large else held
+            guessed = encoding or self._guess_encoding(file if held is None else io.BytesIO(held))
+        self._encoding = codecs.lookup(guessed).name
         self.notes = []
-        if encoding is None and self.encoding == "cp1252":
+        if encoding is None and self._encoding == "cp1252":
             self.notes.append(
                 "The file is not UTF-8, and is read as Windows-1252. The option encoding "
                 "overrides this."
             )
-        with self._open() as (reader, _):
-            self.opening = self._read(reader, 4096, 1).lstrip("\ufeff")
+        with closing(self._pieces(4096)) as pieces:
+            self.opening = next(pieces, (b"", 0))[0][:4096].decode(errors="replace")
         if len(_CONTROL.findall(self.opening)) > 2 + len(self.opening) // 100:
             raise self._not_a_table()
 
-    def _guess_encoding(self, start: bytes) -> str:
-        sample = start.rpartition(b"\n")[0] if self.large else start
+    def _guess_encoding(self, contents: IO[bytes]) -> str:
+        stretches = iter(lambda: contents.read(_JUDGED_BYTES), b"")
+        stretches = islice(stretches, LARGE_BYTES // _JUDGED_BYTES + 1)
+        sample = next((stretch for stretch in stretches if not stretch.isascii()), b"")
+        if len(sample) == _JUDGED_BYTES and not sample.startswith(codecs.BOM_UTF16_BE):
+            sample = (sample + contents.readline(MAX_LINE_BYTES)).removesuffix(b"\n")
         best = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
         if best is None:
             raise self._not_a_table()
@@ -63,52 +77,85 @@ class Text:
         )
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[IO[str], Callable[[], float]]]:
-        """The text, and a function that says what share of it has been read."""
+    def _open(self) -> Iterator[tuple[IO[bytes], Callable[[], float]]]:
+        """The contents, and a function that says what share of them has been read."""
         if (held := self._held) is not None:
             memory = io.BytesIO(held)
-            yield io.TextIOWrapper(memory, self.encoding), lambda: memory.tell() / max(1, len(held))
+            yield memory, lambda: memory.tell() / len(held)
             return
         with self._stored.unpacked() as (contents, file):
-            yield io.TextIOWrapper(contents, self.encoding), lambda: file.tell() / self._stored.size
+            yield contents, lambda: file.tell() / self._stored.size
 
-    def _read(self, reader: IO[str], size: int, line: int) -> str:
-        try:
-            return reader.read(size)
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                line += error.object.count(b"\n", 0, error.start)
-            raise CalibrantError(
-                f"{self.title} is not {self.encoding} text near line {line}. Name its encoding "
-                "with the option encoding (Excel on Windows saves cp1252), or save it as UTF-8."
-            ) from None
+    def _pieces(self, size: int) -> Generator[tuple[bytes, float], None, None]:
+        """UTF-8 in which no line ends in a bare carriage return, and the share read so far."""
+        with self._open() as (contents, share_read):
+            recoded = self._encoding not in ("utf-8", "utf-8-sig")
+            reader = io.TextIOWrapper(contents, self._encoding) if recoded else None
+            line, first = 1, True
+            while True:
+                if reader:
+                    try:
+                        piece = reader.read(size).encode(errors="replace")
+                    except UnicodeError as error:
+                        raise _undecodable(self._encoding, line, error) from None
+                    line += count_lines(piece)
+                else:
+                    piece = contents.read(size) + contents.readline(size)
+                    if piece.endswith(b"\r"):
+                        piece += contents.read(1)
+                if not piece:
+                    return
+                while first and piece.startswith(codecs.BOM_UTF8):
+                    piece = piece[3:]
+                first = False
+                yield _plain(piece), share_read()
 
     def whole(self) -> str:
-        with self._open() as (reader, _):
-            return self._read(reader, -1, 1)
+        return Block(b"".join(piece for piece, _ in self._pieces(BLOCK_BYTES)), 1, 1).text()
 
     def blocks(self, complete: Callable[[bytes], int], size: int | None = None) -> Iterator[Block]:
-        """Cut the text where `complete` says that the last complete record of some bytes ends."""
-        with self._open() as (reader, share_read):
-            rest, line, done = b"", 1, 0.0
-            while text := self._read(reader, max(size or BLOCK_CHARACTERS, len(rest)), line):
-                if line == 1 and not rest:
-                    text = text.lstrip("\ufeff")
-                data = rest + text.encode(errors="replace").replace(b"\0", b"")
-                end = complete(data)
-                data, rest = data[:end], data[end:]
-                if data:
-                    self._check_length(data[: data.find(b"\n")], line)
-                    yield Block(data, line, share_read() - done)
-                    line, done = line + data.count(b"\n"), share_read()
-                self._check_length(rest, line)
-            if rest := rest.rstrip(b"\x1a"):  # the end-of-file mark of DOS
-                yield Block(rest + b"\n", line, 0.0)
+        """Cut the text where `complete` says that the last whole record of some bytes ends."""
+        rest, line, done = b"", 1, 0.0
+        for piece, share in self._pieces(size or BLOCK_BYTES):
+            data = rest + piece
+            end = complete(data)
+            data, rest = data[:end], data[end:]
+            if data:
+                self._check_length(data.find(b"\n"), line)
+                yield Block(data, line, share - done)
+                line, done = line + count_lines(data), share
+            self._check_length(len(rest), line)
+        if rest := rest.rstrip(b"\x1a"):  # the end-of-file mark of DOS
+            yield Block(rest + b"\n", line, 0.0)
 
-    def _check_length(self, record: bytes, line: int) -> None:
-        if len(record) > MAX_LINE_BYTES:
+    def _check_length(self, length: int, line: int) -> None:
+        if length > MAX_LINE_BYTES:
             raise CalibrantError(
                 f"In {self.title}, line {line} is longer than the limit of "
                 f"{MAX_LINE_BYTES:,} bytes. Look there for a quotation mark that is never "
                 "closed, or remove the column of long texts."
             )
+
+
+def count_lines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
+def _plain(piece: bytes) -> bytes:
+    """Without the NULs that pad some exports, and with the line ends of old Macs converted."""
+    if b"\0" in piece:
+        piece = piece.replace(b"\0", b"")
+    if b"\r" in piece:
+        codes = np.frombuffer(piece, np.uint8)
+        if piece.endswith(b"\r") or ((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any():
+            piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return piece
+
+
+def _undecodable(encoding: str, line: int, error: UnicodeError) -> CalibrantError:
+    if isinstance(error, UnicodeDecodeError):
+        line += error.object.count(b"\n", 0, error.start)
+    return CalibrantError(
+        f"The file is not {encoding} text near line {line}. Name its encoding with the option "
+        "encoding (Excel on Windows saves cp1252), or save it as UTF-8."
+    )

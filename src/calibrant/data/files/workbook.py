@@ -9,13 +9,12 @@ from typing import IO, Any
 import pandas as pd
 
 from calibrant.data.files.cells import as_text, parse_number
+from calibrant.data.files.footer import BOTTOM_ROWS, find_footer
 from calibrant.data.files.habits import Habits
 from calibrant.data.files.layout import (
-    BOTTOM_ROWS,
     TOP_ROWS,
     Row,
     column_names,
-    find_footer,
     find_layout,
 )
 from calibrant.data.files.options import Options
@@ -56,9 +55,11 @@ class Workbook(Table):
         numbers = [n for n in numbers if n >= (options.header or 1)]
         if options.header and not numbers:
             raise CalibrantError(f"header is {options.header}, but {title} has fewer rows.")
-        layout = find_layout(_rows(grid, numbers[:TOP_ROWS]), options.header, "row", title)
+        top = list(_rows(grid, numbers[:TOP_ROWS]))
+        layout = find_layout(top, options.header, "row", title)
         numbers = [n for n in numbers if n >= layout.body[0].number]
-        dropped, footer = find_footer(_rows(grid, numbers[-BOTTOM_ROWS:]), len(grid[0]), "row")
+        bottom = list(_rows(grid, numbers[-BOTTOM_ROWS:]))
+        dropped, footer = find_footer(bottom, _rows(grid, numbers), len(grid[0]), "row")
         numbers = numbers[: len(numbers) - dropped]
         self.notes = [*notes, *layout.notes, *footer, *_fill_merged(grid, merged, numbers[0])]
         _name_from_above(grid, merged, layout.header)
@@ -82,12 +83,11 @@ class Workbook(Table):
 
 
 def _is_filled(row: list[Any]) -> bool:
-    return any(not isinstance(cell, str) or cell.strip() for cell in row)
+    return any(not isinstance(cell, str) or as_text(cell) for cell in row)
 
 
-def _rows(grid: Grid, numbers: Sequence[int]) -> list[Row]:
-    rows = (Row(n, [as_text(cell) for cell in grid[n - 1]]) for n in numbers)
-    return [row for row in rows if any(row.cells)]
+def _rows(grid: Grid, numbers: Sequence[int]) -> Iterator[Row]:
+    return (Row(n, [as_text(cell) for cell in grid[n - 1]]) for n in numbers)
 
 
 def _choose(book: Any, wanted: str | int | None, title: str) -> tuple[str, Any, Grid, list[str]]:

@@ -1,0 +1,181 @@
+"""One block of a delimited file's rows: checked, and parsed by pandas."""
+
+import io
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calibrant.data.files.bits import Positions
+from calibrant.data.files.cells import LONGEST_EXACT, MISSING
+from calibrant.data.files.columns import TEXT
+from calibrant.data.files.records import Marks, Records
+from calibrant.data.files.table import Raw, largest
+from calibrant.data.files.text import Block
+from calibrant.data.places import Places
+from calibrant.errors import CalibrantError
+from calibrant.words import count
+
+_NO_DECIMAL = "\x1e"  # with this as the mark, pandas reads whole numbers and leaves the rest
+
+
+@dataclass(frozen=True)
+class Format:
+    """What the top of the file showed. The hints about columns affect only the speed."""
+
+    separator: str
+    decimal: str | None
+    width: int
+    named: int
+    """How many fields the header has. Any after these must be empty."""
+    positions: Mapping[str, int]
+    numeric: Mapping[int, Collection[str]]
+    """The columns that seem to hold numbers, each with its spellings of a missing value."""
+    repetitive: Collection[int]
+    wordy: Collection[int]
+
+
+@dataclass(frozen=True)
+class Lines:
+    block: Block
+    format: Format
+
+    @property
+    def share(self) -> float:
+        return self.block.share
+
+    def read(self, names: Sequence[str], as_text: Collection[str]) -> Raw:
+        form = self.format
+        wanted = {form.positions[name]: name for name in names}
+        numeric = {j for j, name in wanted.items() if j in form.numeric and name not in as_text}
+        marks = Marks(self.block.data, form.separator)
+        try:
+            # Reading every column, pandas fails on a long row; with none long, none is short.
+            if len(wanted) == form.width and self._is_plain(marks, numeric):
+                places = Places.counting("line", self.block.line)
+                try:
+                    return self._raw(_Parser(self.block.data, marks, form), wanted, numeric, places)
+                except pd.errors.ParserError:
+                    pass
+            return self._read_carefully(marks, wanted, numeric)
+        except UnicodeDecodeError:
+            self.block.text()
+            raise
+
+    def _is_plain(self, marks: Marks, numeric: set[int]) -> bool:
+        data, form = self.block.data, self.format
+        first = Marks(data[: data.find(b"\n") + 1], form.separator)  # this one sets pandas' width
+        return bool(
+            first.are_plain(form.width)
+            and marks.are_plain(form.width)
+            and not (numeric and marks.may_have_leading_zero(in_first_column=0 in numeric))
+        )
+
+    def _read_carefully(self, marks: Marks, wanted: dict[int, str], numeric: set[int]) -> Raw:
+        records = Records(marks, self.block.line)
+        check_quotes(records)
+        filled = records.filled()
+        rows = np.flatnonzero(filled)
+        self._check_widths(records, rows)
+        numeric = {j for j in numeric if not records.has_leading_zero(rows, j)}
+        parser = _Parser(records.only(filled), marks, self.format)
+        return self._raw(parser, wanted, numeric, Places.numbered("line", records.lines[rows]))
+
+    def _raw(
+        self, parser: "_Parser", wanted: dict[int, str], numeric: set[int], places: Places
+    ) -> Raw:
+        columns, absent = parser.columns(wanted, numeric)
+        return Raw(
+            {name: columns[j] for j, name in wanted.items()},
+            places,
+            self.format.decimal or ".",
+            {wanted[j]: spellings for j, spellings in absent.items()},
+        )
+
+    def _check_widths(self, records: Records, rows: Positions) -> None:
+        form = self.format
+        ragged = rows[records.widths[rows] != form.width]
+        if not len(ragged) and form.width > form.named:
+            starts, ends = records.spans(rows, form.named)[0], records.starts[rows + 1] - 1
+            suspects = rows[ends - starts >= form.width - form.named]
+            ragged = np.array([row for row in suspects if any(records.row(row)[form.named :])])
+        if len(ragged):
+            found = records.widths[ragged[0]]
+            expected = form.named if found == form.width else form.width
+            remedy = (
+                f"Put quotation marks around any value that holds {form.separator!r}."
+                if found > expected
+                else "Give every row all its fields, leaving empty those that are missing."
+            )
+            raise CalibrantError(
+                f"The row at line {records.lines[ragged[0]]} has {count(found, 'field')}, but the "
+                f"table has {count(expected, 'column')}. {remedy}"
+            )
+
+
+def check_quotes(records: Records) -> None:
+    if line := records.runaway_quote():
+        raise CalibrantError(
+            f"A quotation mark at line {line} opens a field and is not closed where the field "
+            'ends, so the lines after it would be lost. Close it, or write it twice ("") inside '
+            "a quoted field."
+        )
+
+
+class _Parser:
+    def __init__(self, data: bytes, marks: Marks, form: Format) -> None:
+        self._data, self._form, self._indented = data, form, marks.has_indented_field()
+
+    def columns(
+        self, wanted: Collection[int], numeric: set[int]
+    ) -> tuple[dict[int, pd.Series], dict[int, Collection[str]]]:
+        """Each column as plain numbers or else as text, and the numbers' spellings of missing."""
+        form = self._form
+        absent = {j: form.numeric[j] for j in numeric}
+        # Left to infer text, pandas builds it several times faster than when told to.
+        dtypes = {
+            j: "category" if j in form.repetitive else TEXT
+            for j in wanted
+            if j not in numeric and (j in form.repetitive or j not in form.wordy)
+        }
+        columns = self._parse(wanted, dtypes, absent)
+        failed = [j for j in numeric if not _is_exact(columns[j])]
+        inferred = [j for j in wanted if j not in numeric and j not in dtypes]
+        if again := failed + [j for j in inferred if not _is_text(columns[j])]:
+            columns |= self._parse(again, dict.fromkeys(again, TEXT), {})
+        if failed:  # perhaps only because of a new spelling of missing
+            for j, column in self._parse(failed, {}, dict.fromkeys(failed, MISSING)).items():
+                if _is_exact(column):
+                    absent[j] = {text.strip() for text in columns[j][column.isna()].unique()} - {""}
+                    columns[j] = column
+        return columns, absent
+
+    def _parse(
+        self, wanted: Collection[int], dtypes: dict[int, Any], gaps: Mapping[int, Collection[str]]
+    ) -> dict[int, pd.Series]:
+        form = self._form
+        frame = pd.read_csv(
+            io.BytesIO(self._data),
+            sep=form.separator,
+            decimal=form.decimal or _NO_DECIMAL,
+            header=None,
+            usecols=list(wanted) if len(wanted) < form.width else None,
+            dtype=dtypes,
+            keep_default_na=False,
+            na_values={j: ["", *spellings] for j, spellings in gaps.items()},
+            skipinitialspace=self._indented,
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+        return dict(frame.items())
+
+
+def _is_exact(column: pd.Series) -> bool:
+    """Whether pandas made numbers of every cell, without rounding a long identifier."""
+    return column.dtype.kind in "if" and not largest(column) >= LONGEST_EXACT
+
+
+def _is_text(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column, skipna=False) == "string"
