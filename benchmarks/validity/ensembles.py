@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 import calibrant as cb
-from benchmarks.runner import print_table
+from benchmarks.runner import SHARED, print_table
+from benchmarks.validity.coverage import coverage, intervals
 
 DRAWS = 199
+STORIES = SHARED / "data" / "hanna_stories" / "stories.csv"
 
 
 def on_the_sphere(n: int, m: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -72,7 +74,7 @@ def repeat(draw: Any, repetitions: int, **options: Any) -> list[cb.Result]:
     return results
 
 
-def test_line(results: list[cb.Result]) -> dict[str, float]:
+def rejections(results: list[cb.Result]) -> dict[str, float]:
     p = np.array([result["spread"].p_value for result in results])
     return {
         "mean coverage": float(np.mean([result["coverage"].estimate for result in results])),
@@ -87,7 +89,7 @@ def tests(repetitions: int) -> Iterator[dict[str, Any]]:
         results = repeat(
             lambda n=n, m=m: cb.Study(on_the_sphere(n, m, rng)), repetitions, n_resamples=DRAWS
         )
-        yield {"errors": "uniform", "labels": n, "members": m} | test_line(results)
+        yield {"errors": "uniform", "labels": n, "members": m} | rejections(results)
     for design, shared in (("skewed", 0), ("clusters", 0), ("weights", 0), ("normal", 0.3)):
         results = repeat(
             lambda design=design, shared=shared: judged(50, 10, shared, design, rng),
@@ -95,10 +97,10 @@ def tests(repetitions: int) -> Iterator[dict[str, Any]]:
             n_resamples=DRAWS,
         )
         errors = f"{shared:.0%} shared" if shared else f"independent, {design}"
-        yield {"errors": errors, "labels": 50, "members": 10} | test_line(results)
+        yield {"errors": errors, "labels": 50, "members": 10} | rejections(results)
 
 
-def intervals(repetitions: int) -> Iterator[dict[str, Any]]:
+def summaries(repetitions: int) -> Iterator[dict[str, Any]]:
     rng = np.random.default_rng(1)
     cells = [("normal", 20), ("normal", 50), ("normal", 150)]
     for design, labels in [*cells, ("skewed", 50), ("clusters", 20), ("weights", 50)]:
@@ -114,6 +116,33 @@ def intervals(repetitions: int) -> Iterator[dict[str, Any]]:
         }
 
 
+def stories(repetitions: int) -> Iterator[dict[str, Any]]:
+    """Resample the stories, hide all but a few labels, and correlate coherence with authorship."""
+    table, rng = cb.read(STORIES), np.random.default_rng(2)
+    first, *others = table.filter(regex=r"^coherence_.*_p\d$")
+    columns = {name: table[name].to_numpy(float) for name in (first, *others, "human_written")}
+    gold = table["coherence_human"].to_numpy()
+    truth = np.corrcoef(gold, columns["human_written"])[0, 1]
+
+    def once(labels: int) -> dict[str, tuple[float, float]]:
+        rows = rng.integers(len(gold), size=len(gold))
+        drawn = {name: column[rows] for name, column in columns.items()}
+        drawn["gold"] = np.where(np.arange(len(rows)) < labels, gold[rows], np.nan)
+        found = {}
+        for name, also in (("one judge", ()), ("with also", others)):
+            study = cb.Study(drawn, cb.Measured(first, gold="gold", also=also))
+            by_basis = intervals(study.correlate(first, "human_written"), "r")
+            found |= {"labels alone": by_basis["gold"], name: by_basis["corrected"]}
+        return found
+
+    for labels in (50, 150):
+        found = coverage(lambda labels=labels: once(labels), truth, repetitions)
+        cells = {name: found.cell(name) for name in found.width}
+        yield {"labels": labels} | cells | {"refused": found.refused}
+
+
 def main(repetitions: int) -> None:
     print_table("The test against uniform points", tests(repetitions))
-    print_table("How often 95% intervals cover", intervals(repetitions))
+    print_table("How often 95% intervals cover", summaries(repetitions))
+    if STORIES.exists():
+        print_table("20 judges of coherence: coverage / width of r", stories(repetitions))

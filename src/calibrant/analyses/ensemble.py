@@ -27,6 +27,8 @@ from calibrant.progress import progress
 from calibrant.result import About, Result, Row, about
 from calibrant.words import listing
 
+_Statistic = Callable[[core.Moments], Floats]
+
 _OPEN = (-1 + core.NOTHING, 1 - core.NOTHING)  # where Fisher's z is finite
 
 
@@ -116,7 +118,7 @@ def _labels(names: Sequence[str], groups: Groups) -> list[Any]:
     return labels
 
 
-def _in_band(names: Sequence[str], q: Floats, band: Sequence[float]) -> Ints:
+def _in_band(names: list[str], q: Floats, band: Sequence[float]) -> Ints:
     ends = list(band) if np.iterable(band) else []
     if not (len(ends) == 2 and all(isinstance(end, Real) for end in ends) and ends[0] <= ends[1]):
         raise CalibrantError(
@@ -153,25 +155,41 @@ class _Jackknife:
     def of(cls, sphere: core.Sphere, unit: Ints | None, options: Options) -> "_Jackknife":
         return cls(sphere.moments, sphere.jackknife(unit), options.confidence_level)
 
-    def row(
-        self, term: str, statistic: Callable[[core.Moments], Floats], least: float | None = -1.0
-    ) -> Row:
-        """A statistic between `least` and 1, with its interval formed on Fisher's scale.
+    def row(self, term: str, statistic: _Statistic, least: float = -1.0) -> Row:
+        """A statistic between `least` and 1, with its interval formed on Fisher's scale."""
+        values = np.append(statistic(self.whole), statistic(self.without))
+        middle, half = (1 + least) / 2, (1 - least) / 2
+        z = np.arctanh(((values - middle) / half).clip(*_OPEN))
+        reach = self._t * _std_error(z)
+        return _row(term, values, *middle + half * np.tanh([z[0] - reach, z[0] + reach]))
 
-        With no `least` it may pass ±1; the interval is then formed as it is, and cut.
+    def ceiling(self) -> Row:
+        """Independent errors put the ceiling at ±1, where Fisher's scale is infinite.
+
+        So its interval is the plain one, which that scale may stretch to twice its reach.
         """
-        value, replicates = statistic(self.whole), statistic(self.without)
-        n = len(replicates)
-        t = critical(self.level, n - 1) * np.array([-1, 1])
-        std_error = np.sqrt((n - 1) * replicates.var())
-        if least is None:
-            ends = value + t * std_error
-        else:
-            middle, half = (1 + least) / 2, (1 - least) / 2
-            z = np.arctanh(((np.append(value, replicates) - middle) / half).clip(*_OPEN))
-            ends = middle + half * np.tanh(z[0] + t * np.sqrt((n - 1) * z[1:].var()))
-        value, low, high = np.clip([value, min(ends[0], value), max(ends[1], value)], -1, 1)
-        return Row(term=term, estimate=value, std_error=std_error, conf_low=low, conf_high=high)
+        values = np.append(self.whole.accuracy(np.inf), self.without.accuracy(np.inf))
+        value, reach = values[0].clip(-1, 1), self._t * _std_error(values)
+        fisher: Any = self.row("q_ceiling", lambda moments: moments.accuracy(np.inf))
+        low = np.clip(fisher.conf_low, value - 2 * reach, value - reach)
+        high = np.clip(fisher.conf_high, value + reach, value + 2 * reach)
+        return _row("q_ceiling", values, low, high)
+
+    @property
+    def _t(self) -> float:
+        return critical(self.level, len(self.without.q) - 1)
+
+
+def _std_error(values: Floats) -> float:
+    """From a statistic, followed by its value without each unit."""
+    return float(np.sqrt((len(values) - 2) * values[1:].var()))
+
+
+def _row(term: str, values: Floats, low: float, high: float) -> Row:
+    value, low, high = np.clip([values[0], min(low, values[0]), max(high, values[0])], -1, 1)
+    return Row(
+        term=term, estimate=value, std_error=_std_error(values), conf_low=low, conf_high=high
+    )
 
 
 def _sphere_rows(
@@ -189,7 +207,7 @@ def _sphere_rows(
         shared,
         _falling("effective_members", shared, lambda share: core.effective_members(m, share)),
         jackknife.row("q_average", lambda moments: moments.accuracy(m)),
-        jackknife.row("q_ceiling", lambda moments: moments.accuracy(np.inf), None),
+        jackknife.ceiling(),
     ]
     n, n_gold = len(members.rows), len(members.labelled)
     sizes: dict[str, Any] = {"n": n_gold}

@@ -146,10 +146,10 @@ def _are(names: Sequence[str]) -> str:
     return f"{'is' if len(names) == 1 else 'are'} only {listing(names)}" if names else "are none"
 
 
-def _scored_rows(scores: Floats, names: Sequence[str], chunk: Chunk) -> Bools:
+def _scored_rows(scores: Floats, names: list[str], chunk: Chunk) -> Bools:
     """The rows that any member scored, all of which every member must have scored."""
     blank = np.isnan(scores)
-    scored = ~blank.all(axis=1)
+    scored: Bools = blank.sum(axis=1) < len(names)
     gaps = blank & scored[:, None]
     if gaps.any():
         lacking = [names[j] for j in np.flatnonzero(gaps.any(axis=0))]

@@ -41,9 +41,7 @@ def group_of(members: Sequence[str], groups: Groups) -> list[Any]:
     keyed = dict(groups.items()) if hasattr(groups, "items") else {}  # a pandas Series is, too
     if isinstance(groups, Mapping) or keyed.keys() & set(members):
         return _assign(members, _claims_of_mapping(members, keyed))
-    given = (
-        list(groups) if isinstance(groups, Iterable) and not isinstance(groups, str) else [groups]
-    )
+    given = list(groups) if _is_several(groups) else [groups]
     claims = {piece: _containing(str(piece), members) for piece in given}
     claims = {piece: _unless_longer(piece, claims) for piece in claims}
     if len(given) == len(members) and sorted(map(len, claims.values())) != [1] * len(members):
@@ -58,12 +56,12 @@ def group_of(members: Sequence[str], groups: Groups) -> list[Any]:
 
 def _claims_of_mapping(members: Sequence[str], groups: dict[Any, Any]) -> dict[Any, list[str]]:
     def named(patterns: Any) -> list[str]:
-        listed = as_names(patterns if isinstance(patterns, Iterable) else str(patterns))
+        listed = as_names(list(patterns) if _is_several(patterns) else str(patterns))
         return [member for pattern in listed for member in _matches(pattern, members)]
 
     by_group = {group: named(patterns) for group, patterns in groups.items()}
     by_member: dict[Any, list[str]] = {}
-    if all(isinstance(g, str) or not isinstance(g, Iterable) for g in groups.values()):
+    if not any(map(_is_several, groups.values())):
         for pattern, group in groups.items():
             by_member.setdefault(group, []).extend(named(pattern))
     return max(by_member, by_group, key=lambda claims: len(set().union(*claims.values())))
@@ -88,6 +86,10 @@ def _assign(members: Sequence[str], claims: Mapping[Any, list[str]]) -> list[Any
             f"'{member}' falls in the groups {listing(homes[member])}. Give it only one."
         )
     return [next(iter(homes[member])) for member in members]
+
+
+def _is_several(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
 
 
 def _is_pattern(text: str) -> bool:

@@ -48,7 +48,7 @@ def read_examples(
 
     paths = _paths(chunk, image, rows, source.path.parent if source.path else Path())
     subjects = np.arange(len(rows)) if subject is None else _filled(chunk, subject, rows)[0]
-    pixels = read_pixels(paths, [chunk.place(row) for row in rows], recipe.size)
+    pixels = read_pixels(paths, [*map(chunk.place, rows.tolist())], recipe.size)
     training, test = split(subjects, recipe.test_size, recipe.rng)
     if len(training) < recipe.batch_size:
         raise CalibrantError(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -89,7 +90,7 @@ def _summary(folder: Folder, runs: Sequence[Run], examples: Examples, target: st
         for family in families
     }
     rows = [
-        Row(term="q", group=family, estimate=np.mean(qs) if qs else None, n=len(examples.test_rows))
+        Row(term="q", group=family, estimate=fmean(qs) if qs else None, n=len(examples.test_rows))
         for family, qs in by_family.items()
     ]
     table = pd.DataFrame(
