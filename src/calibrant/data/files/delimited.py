@@ -60,7 +60,7 @@ class Delimited(Table):
             positions,
             numeric={j: seen[j] & MISSING for j in self.habits.numeric if j in seen},
             repetitive={j for j, cells in seen.items() if 10 * len(cells) < len(layout.body)},
-            wordy={j for j, cells in seen.items() if any(map(is_word, islice(cells, 3)))},
+            wordy={j for j, cells in seen.items() if any(map(is_word, cells))},
         )
 
     def parts(self, names: Sequence[str]) -> Iterator[Part]:

@@ -1,6 +1,7 @@
 """Two questions about a column of words: which are one label, and which mean missing."""
 
 import re
+import string
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
@@ -9,7 +10,7 @@ from calibrant.data.files.habits import Habits
 
 _FEW = 12  # so few different values are labels, even with digits in them
 _CLEAR_MAJORITY = 0.8
-_STYLES: list[Callable[[str], str]] = [str.capitalize, str.lower, str.upper, str.title]
+_STYLES: list[Callable[[str], str]] = [str.capitalize, str.lower, str.upper, string.capwords]
 _IDENTIFIER = re.compile(
     r"(?i:(?:^|[\W_])(?:ids?|uid|uuid|pid|key|hash|token|identifier|username)(?:$|[\W_]))"
     r"|(?i:^(?:participant|subject|user|worker|respondent|cluster|document|doc)s?$)"

@@ -135,14 +135,11 @@ class _Parser:
         form = self._form
         absent = {j: form.numeric[j] for j in numeric}
         # Left to infer text, pandas builds it several times faster than when told to.
-        dtypes = {
-            j: "category" if j in form.repetitive else TEXT
-            for j in wanted
-            if j not in numeric and (j in form.repetitive or j not in form.wordy)
-        }
+        inferred = [j for j in wanted if j not in numeric and j in form.wordy]
+        dtypes = {j: TEXT for j in wanted if j not in numeric and j not in form.wordy}
+        dtypes |= {j: "category" for j in inferred if j in form.repetitive}
         columns = self._parse(wanted, dtypes, absent)
         failed = [j for j in numeric if not _is_exact(columns[j])]
-        inferred = [j for j in wanted if j not in numeric and j not in dtypes]
         if again := failed + [j for j in inferred if not _is_text(columns[j])]:
             columns |= self._parse(again, dict.fromkeys(again, TEXT), {})
         if failed:  # perhaps only because of a new spelling of missing
@@ -178,4 +175,5 @@ def _is_exact(column: pd.Series) -> bool:
 
 
 def _is_text(column: pd.Series) -> bool:
-    return pd.api.types.infer_dtype(column, skipna=False) == "string"
+    values = column.cat.categories if column.dtype == "category" else column
+    return pd.api.types.infer_dtype(values, skipna=False) == "string"

@@ -44,6 +44,7 @@ class FileSource(Source):
         self._rules: dict[str, Rule] = {}
         self._first: dict[str, Evidence] = {}  # evidence from the start of a stream
         self._loaded: dict[str, tuple[pd.Series, Places]] = {}
+        self._head: tuple[Reader, Chunk] | None = None
         self._label_notes: dict[str, list[str]] = {}
         self.require(sorted(options.verbatim))
 
@@ -67,11 +68,13 @@ class FileSource(Source):
         if not self.streams:
             return self.load(names)
         names = self._checked(names)
-        reader = self._reader(names, self._guess(names))
-        if any(rule.refusal for rule in reader.rules.values()):
+        if any(rule.refusal for rule in self._guess(names).values()):
             self.fold(names, len, max)  # only the whole column can settle it
-            reader = self._reader(names, self._guess(names))
-        return reader.examine(next(self._table.parts(names))).chunk(reader.rules)
+        reader = self._reader(names, self._guess(names))
+        if self._head is None or self._head[0] != reader:
+            part = next(self._table.parts(names))
+            self._head = reader, reader.examine(part).chunk(reader.rules)
+        return self._head[1]
 
     def fold(
         self, names: Sequence[str], step: Callable[[Chunk], T], merge: Callable[[T, T], T]

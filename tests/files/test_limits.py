@@ -1,0 +1,58 @@
+"""Past a limit, a table is refused before it is unpacked."""
+
+import gzip
+import zipfile
+
+import pandas as pd
+import pytest
+import xlsxwriter
+
+import calibrant as cb
+from calibrant.data import limits
+from calibrant.data.files import open_file, workbook
+
+
+def test_columns(write):
+    names = ",".join(f"c{n}" for n in range(limits.MAX_COLUMNS + 1))
+    with pytest.raises(cb.CalibrantError, match="50,001 columns.*limit is 50,000"):
+        open_file(write(f"{names}\n{names}\n"))
+
+
+@pytest.mark.parametrize("filler", [b"x", b'"x\n'])
+def test_line_length(filler, write):
+    long = filler + filler.strip(b'"') * limits.MAX_LINE_BYTES
+    with pytest.raises(cb.CalibrantError, match="line 32 is longer than the limit"):
+        cb.read(write(gzip.compress(b"a,b\n" + b"1,2\n" * 30 + long + b",3\n4,5\n", 1)))
+
+
+def test_a_workbooks_unpacked_size(table, tmp_path, monkeypatch):
+    table.to_excel(tmp_path / "a.xlsx")
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "a", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/media/photo.bmp", bytes(3_000_000))
+    monkeypatch.setattr(workbook, "MAX_WORKBOOK_BYTES", 2_000_000)
+    with pytest.raises(cb.CalibrantError, match="unpacks to 3 MB"):
+        cb.read(tmp_path / "a.xlsx")
+
+
+def far_cell(path, value):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["x", 1, 2])
+        sheet.write("CA1000000", value, book.add_format({"bold": True}))
+    return path
+
+
+def test_a_stray_value_far_from_the_table_but_not_stray_formatting(tmp_path):
+    with pytest.raises(cb.CalibrantError, match="row 1,000,000 and column 79"):
+        cb.read(far_cell(tmp_path / "a.xlsx", "oops"))
+    assert cb.read(far_cell(tmp_path / "b.xlsx", None))["x"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("save", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])
+def test_what_cannot_stream_says_so(save, table, tmp_path, monkeypatch, small_parts):
+    save(table, tmp_path / "table")
+    monkeypatch.setattr(limits, "MAX_LOADED_VALUES", 50)
+    study = cb.Study(tmp_path / "table")
+    assert study.correlate("age", "score")["r"].n == 40
+    with pytest.raises(cb.CalibrantError, match="cannot stream"):
+        study.correlate("age", "score", kind="spearman")
