@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -190,6 +190,32 @@ def reported(result: Result) -> list[Row]:
         if BASES.index(row.basis) < BASES.index(held.basis):
             best[row.term, row.group] = row
     return list(best.values())
+
+
+def joined(first: Result, second: Result) -> Result:
+    """One result that shows a second after the first."""
+    own, other = about(first), about(second)
+    return replace(
+        first,
+        rows=(*first.rows, *second.rows),
+        tables={**first.tables, **second.tables},
+        notes=tuple(dict.fromkeys((*first.notes, *second.notes))),
+        verdict=f"{first.verdict} {second.verdict}".strip(),
+        _about=replace(
+            own,
+            charts=(*charts(first), *charts(second)),
+            meanings={**own.meanings, **other.meanings},
+            methods=f"{own.methods} {other.methods}".strip(),
+        ),
+    )
+
+
+def charts(result: Result) -> tuple[Chart, ...]:
+    """A result's own charts, or else a plot of its estimates where it has any."""
+    terms = tuple(dict.fromkeys(row.term for row in result.rows if row.estimate is not None))
+    if about(result).charts or not terms:
+        return about(result).charts
+    return (Chart("intervals.forest", "Estimates and their intervals", data={"terms": terms}),)
 
 
 def _render() -> ModuleType:

@@ -14,12 +14,16 @@ from calibrant.core import correlation as core
 from calibrant.core.arrays import Floats
 from calibrant.core.estimate import Inference
 from calibrant.core.moments import Moments
+from calibrant.core.shares import is_binary
+from calibrant.core.steady import steadied
 from calibrant.data.prepared import Prepared
 from calibrant.data.table import Table
 from calibrant.data.variables import Values
 from calibrant.errors import CalibrantError
 from calibrant.result import About, Chart, Result, Row
 from calibrant.words import count, listing, p_equals
+
+_UNKNOWN = Inference(np.nan, None, -1.0, 1.0, p_value=1.0)
 
 
 def correlate(table: Table, x: str, y: str, options: Options) -> Result:
@@ -29,6 +33,8 @@ def correlate(table: Table, x: str, y: str, options: Options) -> Result:
     verdict = f"r = {with_interval(rows[0], options.confidence_level, 2)}"
     if rows[0].p_value is not None:
         verdict += f", {p_equals(rows[0].p_value)}"
+    if rows[0].estimate is None:
+        verdict = "r cannot be told from these labels"
     if len(rows) > 1:
         verdict = (
             f"Corrected for the model's errors, {verdict}. Taken as truth, the scores give "
@@ -60,6 +66,11 @@ def correlation_method(prepared: Prepared, x: str, y: str) -> str:
         "Fisher's z scale.",
         correction_method(prepared),
     ]
+    if prepared.measured:
+        sentences.append(
+            "With few labels, the jackknife's variance is steadied by that of a working model of "
+            "the labels."
+        )
     if published := _published(prepared):
         sentences.append(
             f"It was divided by the published accuracy of {listing(published)}, which assumes "
@@ -81,16 +92,21 @@ def correlation(prepared: Prepared, x: str, y: str, options: Options) -> Correla
     measured = [j for j, name in enumerate((x, y)) if name in prepared.measured]
     fit = Fit(prepared, partial(_columns, (x, y)), measured)
     found: dict[str, tuple[Inference, dict[str, int | None]]] = {}
+    silent: list[str] = []
     for basis in reversed(fit.bases):
         moments = fit.moments(basis)
-        _require_spread(moments, prepared, (x, y), basis)
-        found[basis] = _infer(fit, basis, moments, options), fit.sizes(basis, moments)
-    notes = [
+        if basis == "gold":
+            silent = _silent_labels(fit, moments, (x, y))
+        elif basis != "corrected":
+            _require_spread(moments, (x, y))
+        inference = _UNKNOWN if silent else _infer(fit, basis, moments, options)
+        found[basis] = inference, fit.sizes(basis, moments)
+    notes = silent or [
         note
         for name, labels in zip(prepared.measured, fit.sums.y, strict=True)
         for note in label_notes(name, labels)
     ]
-    if _published(prepared):
+    if _published(prepared) and not silent:
         if "observed" in found:
             found["naive"] = found.pop("observed")
         found.pop("gold", None)
@@ -112,33 +128,47 @@ def _columns(names: tuple[str, ...], values: Mapping[str, Values]) -> list[Float
 def _infer(fit: Fit, basis: str, moments: Moments, options: Options) -> Inference:
     r, null = float(core.correlation(moments.whole[1])[0]), options.null or 0.0
     level, alternative = options.confidence_level, options.alternative
-    weights = fit.sums.weight if basis == "gold" else np.ones(1)
-    if basis != "corrected" and fit.prepared.cluster is None and weights.min() == weights.max():
+    weights = fit.sums.weight if basis in ("corrected", "gold") else np.ones(1)
+    correcting = basis == "corrected" and moments.n > len(weights)
+    if not correcting and fit.prepared.cluster is None and weights.min() == weights.max():
         return core.textbook(r, moments.n, level=level, alternative=alternative, null=null)
-    z = moments.estimate(lambda _, cov: core.fisher(core.correlation(cov))[:, None])
-    return core.from_fisher(
-        r, z.std_error[0], z.df[0], level=level, alternative=alternative, null=null
-    )
+    z = moments.estimate(_fisher_z)
+    error, df = steadied(fit.correction, _fisher_z, z) if correcting else (z.std_error[0], z.df[0])
+    return core.from_fisher(r, error, df, level=level, alternative=alternative, null=null)
 
 
-def _require_spread(
-    moments: Moments, prepared: Prepared, names: tuple[str, str], basis: str
-) -> None:
+def _fisher_z(mean: Floats, cov: Floats) -> Floats:
+    return core.fisher(core.correlation(cov))[:, None]
+
+
+def _require_spread(moments: Moments, names: tuple[str, str]) -> None:
     if moments.n < 3:
         raise CalibrantError(
             f"A correlation needs at least 3 rows with both {listing(names)}, and there "
             f"{'is' if moments.n == 1 else 'are'} only {count(moments.n, 'such row')}."
         )
-    for name in (names[j] for j in core.constant(moments)):
-        if basis != "gold":
-            raise CalibrantError(
-                f"'{name}' is constant, so it has no correlation with anything. Check that it is "
-                "the column you meant."
-            )
+    for j in core.constant(moments):
         raise CalibrantError(
-            f"{listing(prepared.variables[name].coders or [name])} is constant on the "
-            f"{moments.n:,} labelled rows, so they say nothing of a correlation. Label more rows."
+            f"'{names[j]}' is constant, so it has no correlation with anything. Check that it is "
+            "the column you meant."
         )
+
+
+def _silent_labels(fit: Fit, gold: Moments, names: tuple[str, str]) -> list[str]:
+    """A note where the labelled rows all fall in one class, as they may if the other is rare."""
+    notes = []
+    for j in core.constant(gold):
+        coders = fit.prepared.variables[names[j]].coders
+        message = (
+            f"{listing(coders or [names[j]])} is constant on the {gold.n:,} labelled rows, so they "
+            "say nothing of a correlation. Label more rows"
+        )
+        scores = fit.prepared.head.values[names[j]]
+        rare = is_binary(fit.correction.gold_design[j]) and not (np.abs(scores - 0.5) > 0.5).any()
+        if coders and not rare:
+            raise CalibrantError(f"{message}, or check that it is the column you meant.")
+        notes.append(f"Warning: {message}, chosen toward the rare class with to_label.")
+    return notes
 
 
 def _published(prepared: Prepared) -> dict[str, tuple[float, float | None]]:

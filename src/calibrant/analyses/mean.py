@@ -35,7 +35,8 @@ def mean(table: Table, x: str, by: str | None, options: Options) -> Result:
     means = _Means(prepared, x, by, options)
     rows = means.rows()
     what = f"{'Shares' if classes else 'Mean'} of {x}" + (f" by {by}" if groups else "")
-    chart = {"label": f"share of {x}" if classes else f"mean {x}", "reference": options.null}
+    label = f"share of {x}" if classes else f"mean {x}"
+    chart = {"terms": means.terms, "label": label, "reference": options.null}
     return Result(
         rows=tuple(rows),
         notes=(*prepared.notes(), *means.notes(rows)),

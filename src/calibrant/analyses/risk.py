@@ -12,6 +12,12 @@ from calibrant.core.arrays import Floats
 from calibrant.errors import CalibrantError
 from calibrant.result import About, Chart, Result, Row
 
+_RISKS = {
+    "exact": sphere.fisher_risk,
+    "soper": sphere.soper_risk,
+    "none": sphere.fixed_risk,
+    "population": sphere.population_risk,
+}
 _AVERAGED = {
     "exact": "averaged over Fisher's distribution of the accuracy met in a sample",
     "soper": "averaged over Soper's approximate distribution of the accuracy met in a sample",
@@ -43,14 +49,8 @@ def sign_risk(n: ArrayLike, q: ArrayLike, r: ArrayLike, *, sampling: str = "exac
     float or ndarray
         An array where the arguments broadcast to one.
     """
-    choose("sampling", sampling, tuple(_AVERAGED))
-    n, q, r = _checked(n, q, r)
-    if sampling == "none":
-        risks = sphere.fixed_risk(n, q, r)
-    elif sampling == "population":
-        risks = sphere.population_risk(n, q, r)
-    else:
-        risks = sphere.averaged_risk(n, q, r, soper=sampling == "soper")
+    choose("sampling", sampling, tuple(_RISKS))
+    risks = _RISKS[sampling](*_checked(n, q, r))
     return risks if risks.ndim else float(risks)
 
 

@@ -13,7 +13,7 @@ SPHERE = (
 def with_interval(row: Row, level: float, digits: int = 3) -> str:
     """``0.412 (95% CI 0.301 to 0.523)``."""
     if row.estimate is None:
-        return "undefined"
+        return "unknown"
     value = number(row.estimate, digits)
     if row.conf_low is None or row.conf_high is None:
         return value

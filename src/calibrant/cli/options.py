@@ -120,10 +120,14 @@ class Keeping:
     check
         Also rerun the analysis on the labelled rows with labels hidden, and report how often
         its intervals cover.
+    power_at
+        Also treat the table as a pilot, and report the power of this analysis in a study of this
+        many rows, or clusters.
     """
 
     ledger: Path | None = None
     check: bool = False
+    power_at: int | None = None
 
 
 @Parameter(name="*", group=Group("Reading the file", sort_key=5))

@@ -4,14 +4,15 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from calibrant.cli.declaring import declarations
 from calibrant.cli.options import Common, Output, Reading
 from calibrant.errors import CalibrantError
-from calibrant.result import Result
+from calibrant.result import Result, joined
 
 if TYPE_CHECKING:
     from calibrant.data.source import Source
@@ -26,9 +27,14 @@ def analyse(
     with opened(file, common.reading) as source:
         study = declared(source, first, common)
         result = analysis(study)
-        if common.keeping.check:
-            result = _with_check(result, study.check(result))
-    show(result, common.output, source=None if file == "-" else Path(file).name)
+        further = [study.check(result)] if common.keeping.check else []
+        if common.keeping.power_at is not None:
+            further.append(study.power(result, n=common.keeping.power_at))
+    show(
+        reduce(joined, further, result),
+        common.output,
+        source=None if file == "-" else Path(file).name,
+    )
 
 
 @contextmanager
@@ -79,13 +85,3 @@ def _protect(file: str, common: Common) -> None:
                 f"'{target}' is already in use by this command. Name another file."
             )
         read += [target.resolve()] if target else []
-
-
-def _with_check(result: Result, check: Result) -> Result:
-    return replace(
-        result,
-        rows=(*result.rows, *check.rows),
-        tables={**result.tables, **check.tables},
-        notes=tuple(dict.fromkeys((*result.notes, *check.notes))),
-        verdict=f"{result.verdict} {check.verdict}".strip(),
-    )

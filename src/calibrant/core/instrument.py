@@ -1,4 +1,4 @@
-"""What the gold rows say of an instrument: its accuracy, its error link, and gaps between groups."""
+"""What the gold rows say of an instrument: its accuracy, error link and gaps between groups."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -114,6 +114,8 @@ class Correction:
         self._centre[layout.measured], self._scale[layout.measured], y = _standardise(sums.y)
         self._gold = _GoldUnits(np.vstack([sums.z, y]), sums.weight, sums.cluster, sums.cell)
         self._p = len(sums.total)
+        self.measured, self.clustered = layout.measured, sums.cluster is not None
+        self.n_gold_units = self._gold.count
         self._design = np.arange(layout.k)
         self._design[layout.measured] = self._p - 1 + np.arange(len(y))
 
@@ -145,7 +147,7 @@ class Correction:
         sums = self._sums
         return weighted(self.gold_design, sums.weight, sums.cluster, sums.cell)
 
-    @property
+    @cached_property
     def gold_design(self) -> Floats:
         """The design on the gold rows, in its own units."""
         design = self._gold.rows[1 + self._design] * self._scale[:, None] + self._centre[:, None]
@@ -161,15 +163,18 @@ class Correction:
         return predicted * self._scale[column] + self._centre[column]
 
     def relabelled(self, column: int, labels: Floats) -> Iterator[Batch]:
-        """The corrected moments with each gold row in turn given another label."""
+        """The corrected moments with each gold row in turn given another label.
+
+        `labels` holds one for each gold row, or several such sets.
+        """
         gold = self._gold
-        other = gold.rows.copy()
-        other[1 + self._design[column]] = (labels - self._centre[column]) / self._scale[column]
-        for part in _slices(len(labels), len(other)):
-            change = _outer(other[:, part]) - _outer(gold.rows[:, part])
-            yield self._correct(
-                self._sums.total[None], gold.total + change * gold.weight[part, None, None]
-            )
+        labels = (labels.ravel() - self._centre[column]) / self._scale[column]
+        for part in _slices(len(labels), len(gold.rows)):
+            rows = np.arange(*part.indices(len(labels))) % len(gold.weight)
+            other = gold.rows[:, rows]
+            other[1 + self._design[column]] = labels[part]
+            change = (_outer(other) - _outer(gold.rows[:, rows])) * gold.weight[rows, None, None]
+            yield self._correct(self._sums.total[None], gold.total + change)
 
     @cached_property
     def _rest(self) -> Units:

@@ -57,24 +57,37 @@ def fixed_risk(n: Floats, q: Floats, r: Floats) -> Floats:
     return np.where(q < 0, 1 - risk, risk)
 
 
+def fisher_risk(n: Floats, q: Floats, r: Floats) -> Floats:
+    """`fixed_risk` averaged over Fisher's exact density of the accuracy met in a sample.
+
+    The average has a closed form. Under that density the scores are q times a normal gold plus
+    normal noise, so their product with the outcome is a normal about q·r times the gold's length,
+    and the length is chi-distributed: together, Student's t.
+    """
+    return _student_tail(n, np.abs(q * r), 1 - q**2)
+
+
 def population_risk(n: Floats, q: Floats, r: Floats) -> Floats:
     """The chance that a new sample's naive correlation has the other sign than the population's."""
-    rho = np.abs(q * r)
-    with np.errstate(divide="ignore"):
-        return special.stdtr(n - 1, -rho * np.sqrt((n - 1) / (1 - rho**2)))
+    return _student_tail(n, np.abs(q * r), 1 - (q * r) ** 2)
 
 
-def averaged_risk(n: Floats, q: Floats, r: Floats, *, soper: bool) -> Floats:
-    """`fixed_risk` averaged over the accuracy met in a sample, by Fisher's or Soper's density."""
+def soper_risk(n: Floats, q: Floats, r: Floats) -> Floats:
+    """`fixed_risk` averaged over Soper's approximate density of the accuracy met in a sample."""
     risk = fixed_risk(n, q, r).ravel()
     varies = np.flatnonzero((q < 1) & (r != 0))
     for start in range(0, len(varies), _BATCH):
         rows = varies[start : start + _BATCH]
-        risk[rows] = _average(*(x.ravel()[rows, None] for x in (n, q, r)), soper=soper)
+        risk[rows] = _soper_average(*(x.ravel()[rows, None] for x in (n, q, r)))
     return risk.reshape(n.shape)
 
 
-def soper_shapes(n: Floats, q: Floats) -> tuple[Floats, Floats]:
+def _student_tail(n: Floats, signal: Floats, noise: Floats) -> Floats:
+    tail = special.stdtr(n - 1, -signal * np.sqrt((n - 1) / np.maximum(noise, 1e-290)))
+    return np.where((noise == 0) & (signal > 0), 0.0, tail)
+
+
+def _soper_shapes(n: Floats, q: Floats) -> tuple[Floats, Floats]:
     """m1 + 1 and m2 + 1 of Soper's density, which is proportional to (1−x)^m1 (1+x)^m2."""
     k = q**2 * (1 - q**2)
     mean = np.sqrt(np.maximum(q**2 - k / n - k * (1 + 5 * q**2) / (2 * n**2), 0))
@@ -83,7 +96,7 @@ def soper_shapes(n: Floats, q: Floats) -> tuple[Floats, Floats]:
     return size * (1 - mean), size * (1 + mean)
 
 
-def _average(n: Floats, q: Floats, r: Floats, *, soper: bool) -> Floats:
+def _soper_average(n: Floats, q: Floats, r: Floats) -> Floats:
     """Integrate over z = atanh(accuracy), in pieces between the integrand's kinks and peaks.
 
     The risk is 1 below −edge and 0 above edge. The density peaks at atanh q; the integrand of a
@@ -91,9 +104,8 @@ def _average(n: Floats, q: Floats, r: Floats, *, soper: bool) -> Floats:
     """
     edge = np.arccosh(1 / np.maximum(np.abs(r), 1e-300))
     peak, lower = np.arctanh(q), np.arctanh(q * (1 - r**2) / (1 - (q * r) ** 2))
-    reach = 12 / np.sqrt(n) + 80 / n
-    if soper:
-        reach = reach + 40 / soper_shapes(n, q)[0]
+    below, above = _soper_shapes(n, q)
+    reach = 12 / np.sqrt(n) + 80 / n + 40 / below
     knots = np.hstack([-edge, edge, 0 * n, peak, lower, lower + reach, peak - reach])
     knots = np.hstack([knots, lower - reach, peak + reach])
     knots = np.sort(np.clip(knots, lower - reach, peak + reach), axis=1)
@@ -102,22 +114,7 @@ def _average(n: Floats, q: Floats, r: Floats, *, soper: bool) -> Floats:
     along, stretch = (1 - np.cos(np.pi * (nodes + 1) / 2)) / 2, np.sin(np.pi * (nodes + 1) / 2)
     widths = np.diff(knots)[:, :, None]
     z = (knots[:, :-1, None] + widths * along).reshape(len(n), -1)
-    log_density = _soper(z, n, q) if soper else _fisher(z, n, q)
+    log_density = -below * np.logaddexp(0, 2 * z) - above * np.logaddexp(0, -2 * z)
     mass = (widths * weights * stretch).reshape(len(n), -1)
     mass *= np.exp(log_density - log_density.max(axis=1, keepdims=True))
     return (mass * fixed_risk(n, np.tanh(z), r)).sum(axis=1) / mass.sum(axis=1)
-
-
-def _fisher(z: Floats, n: Floats, q: Floats) -> Floats:
-    """The log density of atanh of a sample correlation, up to a constant."""
-    series = special.hyp2f1(0.5, 0.5, n - 0.5, (1 + q * np.tanh(z)) / 2)
-    return _log_cosh(z) / 2 - (n - 1.5) * _log_cosh(z - np.arctanh(q)) + np.log(series)
-
-
-def _soper(z: Floats, n: Floats, q: Floats) -> Floats:
-    below, above = soper_shapes(n, q)
-    return -below * np.logaddexp(0, 2 * z) - above * np.logaddexp(0, -2 * z)
-
-
-def _log_cosh(z: Floats) -> Floats:
-    return np.logaddexp(z, -z) - np.log(2)

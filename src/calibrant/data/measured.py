@@ -7,6 +7,9 @@ from typing import Any
 
 from calibrant.errors import CalibrantError
 
+LABEL_PROBABILITY = "label_probability"
+"""The column in which `to_label` gives each row's chance of being chosen."""
+
 
 def as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
     """Wherever a list of columns is taken, one name is too."""
@@ -29,8 +32,8 @@ class Measured:
         which numbers are averaged and classes go by majority. Labels that were used to train the
         model or to tune its prompt are not valid gold.
     probability
-        The column that holds each row's chance of having been labelled. By default the labelled
-        rows are a simple random sample.
+        The column that holds each row's chance of having been labelled. By default it is
+        ``label_probability`` where the table has that column, and otherwise all chances are equal.
     positive
         The class that counts as 1; every other counts as 0.
     also

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from calibrant.core.arrays import Bools, Floats, Ints
 from calibrant.core.limits import MIN_LABELLED_UNITS
 from calibrant.data import columns, labels
+from calibrant.data.measured import LABEL_PROBABILITY
 from calibrant.data.source import Chunk, Source
 from calibrant.data.variables import Values, Variable, is_missing
 from calibrant.errors import CalibrantError
@@ -171,6 +172,8 @@ class Prepared:
                 f"Left {count(tally.unused_labels, 'label')} unused: a gold row needs a label "
                 f"for each of {listing(self.measured)}."
             )
+        if LABEL_PROBABILITY in self.columns:
+            notes.append(f"Each label is weighted by one over its '{LABEL_PROBABILITY}'.")
         for name in self.measured:
             if len(self.variables[name].coders) > 1:
                 notes += labels.coder_notes(self.variables[name], self.source)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from calibrant.render.charts.style import INK, MUTED
-from calibrant.result import Chart, Result, about
+from calibrant.result import Chart, Result, charts
 
 _SIZE = (5.2, 3.5)  # inches: small enough that its text can be read at the width of a phone
 _PAGE_STYLE = {
@@ -29,13 +29,6 @@ _PAGE_STYLE = {
     "legend.frameon": False,
     "legend.fontsize": 9.5,
 }
-
-
-def charts(result: Result) -> tuple[Chart, ...]:
-    """A result's own charts, or else a plot of its estimates where it has any."""
-    if about(result).charts or all(row.estimate is None for row in result.rows):
-        return about(result).charts
-    return (Chart("intervals.forest", "Estimates and their intervals"),)
 
 
 def plot(result: Result, ax: Axes | None) -> Axes:

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from calibrant import __version__
 from calibrant.errors import CalibrantError
 from calibrant.render.grid import rows_grid, table_grid
-from calibrant.result import Chart, Result, about
+from calibrant.result import Chart, Result, about, charts
 
 
 @cache
@@ -55,6 +55,6 @@ def write(path: str | os.PathLike[str], html: str) -> None:
 
 
 def _figures(result: Result) -> list[tuple[Chart, Markup]]:
-    from calibrant.render.figures import charts, svg
+    from calibrant.render.figures import svg
 
     return [(chart, Markup(svg(result, chart))) for chart in charts(result)]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self, TypeVar, cast
 
-from calibrant.data.measured import Measured, as_names
+from calibrant.data.measured import LABEL_PROBABILITY, Measured, as_names
 from calibrant.data.table import Table
 from calibrant.data.tables import as_source
 from calibrant.errors import CalibrantError
@@ -38,6 +38,8 @@ class Base:
         source.require(
             [*declared, *(name for item in measured for name in item.also), *as_names(cluster)]
         )
+        if LABEL_PROBABILITY in source.names:
+            declared = {name: _with_probability(item) for name, item in declared.items()}
         self._table = Table(source, declared, cluster)
         self._start_records(ledger)
 
@@ -59,6 +61,13 @@ class Base:
 
     def _record(self, result: Result) -> Result:
         raise NotImplementedError
+
+
+def _with_probability(measured: Measured) -> Measured:
+    """Rows chosen by `to_label` keep their probabilities, even where the user names none."""
+    if measured.gold is None or measured.probability:
+        return measured
+    return replace(measured, probability=LABEL_PROBABILITY)
 
 
 def recorded(method: Analysis) -> Analysis:

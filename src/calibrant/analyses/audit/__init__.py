@@ -77,7 +77,7 @@ def _charts(found: Findings) -> list[Chart]:
     if found.qs and found.sign_risk is not None and (q := float(np.prod(found.qs))) > 0:
         caveat = "Here they are not, so this figure does not hold." if found.linked else ""
         charts.append(risk_chart(found.n_units, q, found.corrected.estimate, caveat=caveat))
-    if found.tipping_point is not None and len(found.instruments) == 1:
+    if None not in (found.tipping_point, found.sign_risk) and len(found.instruments) == 1:
         caption = (
             "Each point on the curve is a true correlation that would show as the naive one, with "
             "the tie between the model's errors and the outcome that it would take."

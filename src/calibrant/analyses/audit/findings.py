@@ -70,7 +70,7 @@ class Findings:
 
     @cached_property
     def sign_risk(self) -> float | None:
-        if self.qs is None or self.n_units < 3:
+        if self.qs is None or self.corrected.estimate is None or self.n_units < 3:
             return None
         q = float(np.prod(self.qs))
         risk = sign_risk(self.n_units, abs(q), self.corrected.estimate) if q else 0.5

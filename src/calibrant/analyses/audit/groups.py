@@ -17,6 +17,13 @@ from calibrant.errors import CalibrantError
 from calibrant.result import Row
 from calibrant.words import listing, p_equals
 
+_FINDINGS = {
+    "holds": "holds",
+    "inflated": "is inflated",
+    "shrunk": "is shrunk",
+    "reversed": "has the wrong sign",
+    "unclear": "cannot be told",
+}
 _DIFFERENCES = {
     "offset": "it scores some groups higher than others at the same gold label",
     "slope": "it follows the gold label more closely in some groups",
@@ -52,11 +59,11 @@ def subgroups(prepared: Prepared, names: tuple[str, str], by: str, options: Opti
         found.notes += [f"Where {by} is '{level}': {note}" for note in verdict.notes(groups[level])]
     findings = {level: group.finding for level, group in groups.items()}
     found.tables["groups"] = pd.DataFrame({"group": list(findings), "finding": findings.values()})
-    found.verdict = f"By '{by}', the finding is " + "; ".join(
-        f"{word.replace('holds', 'upheld')} for {listing(k for k in findings if findings[k] == word)}"
+    told = [
+        f"{_FINDINGS[word]} for {listing(level for level in levels if findings[level] == word)}"
         for word in dict.fromkeys(findings.values())
-    )
-    found.verdict += "."
+    ]
+    found.verdict = f"By '{by}', the finding {'; it '.join(told)}."
     _add_gap(found, groups, options.alpha)
     return found
 

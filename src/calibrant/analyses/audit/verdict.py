@@ -36,15 +36,11 @@ _SMALL = 0.1  # Cohen's smallest correlation of note
 def verdict(found: Findings) -> str:
     """A headline, the two correlations, what follows from them, and how the instrument errs."""
     row, (x, y) = found.corrected, found.names
-    if row.n_gold is None:
-        headline, corrected = _HEADLINES[found.finding], "Divided by the published accuracy"
-        if found.finding == "unclear":
-            headline = "The finding cannot be told without labels."
-    else:
-        headline = _HEADLINES[found.finding]
+    corrected = "Divided by the published accuracy"
+    if row.n_gold is not None:
         corrected = f"Corrected with {count(row.n_gold, 'gold label')}"
     sentences = [
-        headline,
+        _HEADLINES[found.finding],
         f"Taken as truth, the scores give a correlation of {found.naive.estimate:.2f} between "
         f"'{x}' and '{y}'. {corrected}, it is {with_interval(row, found.level, 2)}.",
         _consequence(found),
@@ -114,6 +110,8 @@ def _consequence(found: Findings) -> str:
 
 def _what_would_tell(found: Findings) -> str:
     row = found.corrected
+    if row.estimate is None:
+        return "It takes more labels, at least three in each class, to say anything."
     opening = "That leaves room for either sign"
     if max(-row.conf_low, row.conf_high) < _SMALL:
         opening += ", though only for a very small correlation"
@@ -126,9 +124,10 @@ def _what_would_tell(found: Findings) -> str:
         )
     if row.n_gold == row.n:
         return f"{opening}, and every row is labelled: only more rows could settle it."
+    rest = count(row.n - row.n_gold, "more label")
     return (
-        f"{opening}. If the estimate stays where it is, even {count(row.n - row.n_gold, 'more label')}"
-        ", one for every row, would not settle the sign: that takes more rows."
+        f"{opening}. If the estimate stays where it is, even {rest}, one for every row, would not "
+        "settle the sign: that takes more rows."
     )
 
 

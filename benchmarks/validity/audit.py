@@ -1,0 +1,116 @@
+"""The audit's diagnostics, a published accuracy, and several scores at once."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+import calibrant as cb
+from benchmarks.runner import print_table
+from benchmarks.validity.coverage import Coverage, Interval, coverage, intervals
+from benchmarks.validity.worlds import LABELS, World
+
+# Instruments whose errors are unrelated to the outcome once the gold is known.
+ERRORS = {
+    "plain noise": lambda u, v, noise: u + 0.75 * noise,
+    "shrunk toward the mean": lambda u, v, noise: 0.4 * u + 0.3 * noise,
+    "noisier where the outcome is extreme": lambda u, v, noise: u + 0.6 * np.abs(v) * noise,
+    "0/1, wrong one time in ten": lambda u, v, noise: np.abs(u - (noise > 1.2816)),
+}
+# The accuracy of the main score and of each other one.
+PANELS = {
+    "no other score": (0.6, ()),
+    "19 useless": (0.6, (0.0,) * 19),
+    "4 as good": (0.6, (0.6,) * 4),
+    "19 as good": (0.6, (0.6,) * 19),
+    "a useless main score, one good among 19": (0.0, (0.85, *(0.0,) * 18)),
+}
+
+
+def false_alarms(errors: str, n_gold: int, repetitions: int, *, clusters: bool = False) -> dict:
+    """How often `error_link` and `gap` reject where there is nothing to find."""
+    world = World("binary" if "0/1" in errors else "normal", n_gold=n_gold, clusters=clusters)
+    rng, rejected = world.rng(), {"error_link": [], "gap": []}
+    for _ in range(repetitions):
+        table = world.draw(rng)
+        noise = rng.standard_normal(world.n)
+        if clusters:
+            noise = (noise + 0.65 * rng.standard_normal(30)[table["cluster"]]) / np.hypot(1, 0.65)
+        table["score"] = ERRORS[errors](table["u"], table["v"], noise)
+        table["half"] = table["cluster"] % 2
+        try:
+            result = world.study(table).audit("score", "v", by="half")
+        except cb.CalibrantError:  # fewer than three labels in one half
+            result = world.study(table).audit("score", "v")
+        for term, found in rejected.items():
+            found.append(term in result and (result[term].p_value or 1) < 0.05)
+    return {term: float(np.mean(found)) for term, found in rejected.items()}
+
+
+def published(q_n: int | None, repetitions: int) -> Coverage:
+    """The coverage of r from a q that was itself estimated on `q_n` rows (40 if not declared)."""
+    world, rng = World(), np.random.default_rng(q_n or 0)
+
+    def once() -> dict[str, Interval]:
+        earlier = World(n=q_n or 40, n_gold=1).draw(rng)
+        q = np.corrcoef(earlier["score"], earlier["u"])[0, 1]
+        study = cb.Study(world.draw(rng), cb.Measured("score", q=q, q_n=q_n))
+        return intervals(study.correlate("score", "v"), "r")
+
+    return coverage(once, world.effect, repetitions)
+
+
+def panel(name: str, term: str, world: World, repetitions: int) -> Coverage:
+    """The coverage of a `mean` or of `r` with other scores of independent errors as `also`."""
+    once = partial(_panel_once, PANELS[name], term, world, world.rng())
+    return coverage(once, world.effect if term == "r" else 0.0, repetitions)
+
+
+def _panel_once(scores, term, world, rng) -> dict[str, Interval]:
+    table, q = world.draw(rng), np.array([scores[0], *scores[1]])[:, None]
+    noise = rng.spawn(1)[0].standard_normal((len(q), world.n))
+    table["score"], *others = q * table["u"] + np.sqrt(1 - q**2) * noise
+    also = {f"judge {j}": score for j, score in enumerate(others)}
+    study = world.study(table | also, also=list(also))
+    return intervals(study.correlate("score", "v") if term == "r" else study.mean("score"), term)
+
+
+def _panel_lines(repetitions: int) -> Iterator[dict[str, object]]:
+    for term, world in (
+        ("r", World(n_gold=20)),
+        ("r", World(n_gold=30)),
+        ("r", World(n_gold=50)),
+        ("mean", World(n_gold=30)),
+        ("mean", World(n_gold=50, clusters=True, unequal=True)),
+    ):
+        found = {name: panel(name, term, world, repetitions) for name in PANELS}
+        alone = found["no other score"].width["corrected"]
+        for name, each in found.items():
+            yield {
+                "estimate": term,
+                "labels": world.n_gold,
+                "design": world.describe()["design"],
+                "other scores": name,
+                "corrected": each.cell("corrected"),
+                "width against none": each.width["corrected"] / alone,
+            }
+
+
+def main(repetitions: int) -> None:
+    print_table(
+        "False alarms at the 5% level",
+        (
+            {"errors": errors, "labels": n_gold, "clusters": "yes" if clusters else "no"}
+            | false_alarms(errors, n_gold, repetitions, clusters=clusters)
+            for errors in ERRORS
+            for n_gold, clusters in (*((n_gold, False) for n_gold in LABELS), (150, True))
+        ),
+    )
+    print_table(
+        "A published q: coverage / mean width",
+        (
+            {"q_n": q_n or "not given", "corrected": published(q_n, repetitions).cell("corrected")}
+            for q_n in (15, 40, 200, None)
+        ),
+    )
+    print_table("Several scores: coverage / mean width", _panel_lines(repetitions))
