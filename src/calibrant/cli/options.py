@@ -101,7 +101,7 @@ class Output:
     json
         Print the result as JSON, and nothing else.
     report
-        Write the result as one HTML page too.
+        Write the result as one HTML page too, or its table as .csv, .md or .tex.
     """
 
     json: bool = False
@@ -144,11 +144,13 @@ class Reading:
     decimal
         The decimal mark: a point or a comma.
     header
-        The line that holds the columns' names.
+        The line that holds the columns' names, counted from 1.
     encoding
         The text encoding.
     missing
         A spelling of a missing value. Repeat the flag for several.
+    verbatim
+        A column to keep as text, just as typed. Repeat the flag for several.
     scheduler
         The address of a running Dask cluster to do the work.
     """
@@ -159,6 +161,7 @@ class Reading:
     header: int | None = None
     encoding: str | None = None
     missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+    verbatim: list[str] | None = None
     scheduler: str | None = None
 
 

@@ -68,9 +68,9 @@ def declared(source: "Source", first: str | None, common: Common) -> "Study":
 def show(result: Result, output: Output, *, source: str | None = None) -> None:
     """Print a result, and write its page if one was asked for."""
     if output.report:
-        from calibrant.render import page
+        from calibrant.render.export import save
 
-        page.write(output.report, page.page(result, source=source))
+        save(output.report, result, source=source)
     print(json.dumps(result.to_dict(), allow_nan=False) if output.json else result)
     if output.report:
         print(f"\nWrote {output.report}", file=sys.stderr if output.json else sys.stdout)

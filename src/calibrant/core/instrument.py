@@ -8,7 +8,7 @@ from scipy import special
 
 from calibrant.core.arrays import Floats, Ints, centre_and_scale
 from calibrant.core.correlation import correlation, fisher, from_fisher, partial_correlation
-from calibrant.core.estimate import Estimate, Inference
+from calibrant.core.estimate import Estimate, Inference, critical
 from calibrant.core.moments import Moments, weighted
 
 ASPECTS = ("offset", "slope", "noise", "link")
@@ -60,11 +60,19 @@ def error_link(rows: Labelled, level: float) -> Inference | None:
 
 
 def _cautious(z: Estimate, precision: int, level: float, null: float | None) -> Inference:
-    """The jackknife allows for clusters and unequal variances, but in a small sample it is often
-    too small by chance. Fisher's standard error for normal rows is its floor."""
-    error = max(z.std_error[0], 1 / np.sqrt(max(precision, 1e-9)))
-    r = float(np.round(np.tanh(z.value[0]), 15))
-    return from_fisher(r, error, z.df[0], level=level, alternative="two-sided", null=null)
+    """The wider of two intervals: the jackknife's, and Fisher's for normal rows.
+
+    The jackknife allows for clusters and unequal variances, but may be too small by chance. It has
+    fewer degrees of freedom where a few units carry most of its variance.
+    """
+    r, shares = float(np.round(np.tanh(z.value[0]), 15)), np.square(z.deviations[:, 0])
+    df = min(z.df[0], 2 * shares.sum() ** 2 / (shares @ shares)) if shares @ shares else z.df[0]
+    error, df = max(
+        (z.std_error[0], df),
+        (1 / np.sqrt(max(precision, 1e-9)), np.inf),
+        key=lambda pair: pair[0] * critical(level, pair[1]),
+    )
+    return from_fisher(r, error, df, level=level, alternative="two-sided", null=null)
 
 
 def gaps(groups: Sequence[Labelled]) -> list[tuple[float, float, float, float]]:

@@ -107,7 +107,7 @@ def _tilt(chances: Floats, tilt: Floats) -> Floats:
     start, size = np.where(tilt < 0, 1 - chances, chances), np.abs(tilt)
     root = np.sqrt((1 - size) ** 2 + 4 * size * start) + np.abs(1 - size)
     moved = np.where(size < 1, 2 * start / (root + 1e-300), root / (2 * np.maximum(size, 1)))
-    return np.where(tilt < 0, 1 - moved, moved)
+    return np.where(tilt < 0, 1 - moved, moved).clip(0, 1)
 
 
 def _solve(rising: Callable[[float], float]) -> float:
