@@ -1,7 +1,61 @@
 """Any statistic of the user's."""
 
-from calibrant.study.base import Base
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from calibrant.analyses.options import Options, Rng
+from calibrant.data.measured import as_names
+from calibrant.result import Result
+from calibrant.study.base import Base, recorded
 
 
 class Resampling(Base):
-    pass
+    @recorded
+    def estimate(
+        self,
+        function: Callable[..., Any],
+        *columns: str | Sequence[str],
+        strata: str | None = None,
+        null: float | None = None,
+        alternative: str = "two-sided",
+        confidence_level: float = 0.95,
+        method: str | None = None,
+        interval: str | None = None,
+        n_resamples: int | None = None,
+        rng: Rng = None,
+    ) -> Result:
+        """Any statistic of some columns, with a bootstrap interval.
+
+        Parameters
+        ----------
+        function
+            Takes one NumPy array for each column and returns one number, as `numpy.median` does.
+            Rows stay paired, and text arrives as text. With a measured column it is called on the
+            labels and on the scores, so it must not grow with the number of rows, as a sum does.
+            Resamples on which it fails are counted and left out.
+        strata
+            Resample within each level of this column, as when the groups' sizes were fixed.
+        null
+            The value to test against. Without one there is no test.
+        interval
+            ``"bca"``, ``"bc"`` or ``"percentile"``. The default is the first, or with a measured
+            column the last.
+
+        Returns
+        -------
+        Result
+            The term ``estimate``.
+        """
+        from calibrant.analyses.resampled.estimate import estimate
+
+        options = Options(
+            confidence_level=confidence_level,
+            alternative=alternative,
+            null=null,
+            method=method,
+            interval=interval,
+            n_resamples=n_resamples,
+            rng=rng,
+        )
+        names = [name for item in columns for name in as_names(item)]
+        return estimate(self._table, function, names, strata, options)

@@ -1,0 +1,1 @@
+"""The verbs by bootstrap or permutation, one file for each."""

@@ -1,0 +1,49 @@
+"""What both ways of correcting a bootstrap say and do about the labels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from calibrant.analyses.cautions import label_notes
+from calibrant.analyses.resampled.bootstrapping import Bootstrap, Found
+from calibrant.core.arrays import Floats, Ints
+from calibrant.core.resampling.debias import with_unseen_labels
+from calibrant.words import count, listing
+
+
+def labelled_clause(boot: Bootstrap) -> str:
+    """A sentence on which rows had labels."""
+    prepared, gold = boot.prepared, boot.block.gold
+    coders = [coder for name in prepared.measured for coder in prepared.variables[name].coders]
+    drawn = (
+        "taken to be a random sample"
+        if gold is None or gold.weight is None
+        else "weighted by the inverse of their probability of being labelled"
+    )
+    return (
+        f"A model measured {listing(prepared.measured)}, and gold labels ({listing(coders)}) were "
+        f"available for {len(boot.block.labelled):,} of the {count(len(boot.block), 'row')}, "
+        f"{drawn}."
+    )
+
+
+def note_labels(boot: Bootstrap) -> None:
+    """Note measured numbers whose labels are too skewed, or too seldom in one class."""
+    gold = boot.block.gold
+    for name in boot.prepared.measured:
+        if gold is not None and not boot.prepared.levels(name):
+            boot.notes += label_notes(name, gold.values[name])
+
+
+def allow_for_unseen(
+    boot: Bootstrap, found: Found, changes: Floats, kind: Ints, stream: int = 0
+) -> Found:
+    """Let the replicates allow for 0/1 labels unlike those seen, if any are unseen."""
+    if len(boot.block.labelled) == len(boot.block):
+        return found
+    rng = np.random.default_rng([boot.options.seed, stream])
+    found, gold = dict(found), found["gold"].resampled
+    for basis in ("corrected", "gold"):
+        resampled = with_unseen_labels(found[basis].resampled, gold, changes, kind, rng)
+        found[basis] = replace(found[basis], resampled=resampled)
+    return found

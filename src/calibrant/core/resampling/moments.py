@@ -1,0 +1,80 @@
+"""The moment engine on resamples: the regression of gold on scores is fitted anew in each."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from calibrant.core.arrays import Floats, Ints
+from calibrant.core.correlation import correlation
+from calibrant.core.linear import to_units
+from calibrant.core.moments import Batch, Correction, Moments, Statistic, _batch
+from calibrant.core.resampling.bootstrap import Draws, Units
+from calibrant.core.resampling.totals import grams
+from calibrant.core.sums import Gold, Layout, summarise
+
+_LOST = 1e-9  # of a column's own spread in the sample: a resample with less has none
+
+
+def standardised(columns: Sequence[Floats], layout: Layout) -> Floats:
+    """Z on every row, as the moment engine lays it out."""
+    rows = np.arange(len(columns[0]))
+    return summarise(columns, layout, Gold(rows, np.empty((0, 0)), np.ones(0), rows), None).z
+
+
+def observed(z: Floats, units: Units) -> Callable[[Draws], Batch]:
+    """The moments of each resample."""
+    everyone = grams(z, units.of_row, units)
+    return lambda draws: _batch(everyone(draws))
+
+
+class Resampled(Correction):
+    """A correction that can be made again on resamples."""
+
+    def on(self, z: Floats, labelled: Ints, units: Units) -> Callable[[Draws], list[Batch]]:
+        """Each resample's corrected, gold and naive moments; the last in the scores' own scale."""
+        gold, design, k = self._gold, self._design, self._layout.k
+        of_everyone = grams(z, units.of_row, units)
+        of_gold = grams(gold.rows, units.of_row[labelled], units, gold.weight)
+        of_scored = None
+        if len(z) > 1 + len(self._layout.centre):  # the last column marks missing scores
+            of_scored = grams(z[: k + 1], units.of_row, units, 1 - z[-1])
+
+        def moments(draws: Draws) -> list[Batch]:
+            everyone, labels = of_everyone(draws), of_gold(draws)
+            mean, cov = _batch(labels)
+            return [
+                self._correct(everyone, labels),
+                (mean[:, design], cov[:, design[:, None], design]),
+                _batch(of_scored(draws) if of_scored else everyone[:, : k + 1, : k + 1]),
+            ]
+
+        return moments
+
+
+def pearson(moments: Moments) -> Statistic:
+    """The correlation of the first two columns, where neither is constant."""
+
+    def statistic(mean: Floats, cov: Floats) -> Floats:
+        r = correlation(cov)
+        r = np.where(np.abs(r) > 1 - 1e-13, np.sign(r), r)
+        variances = np.diagonal(cov, axis1=1, axis2=2)
+        varies = (variances > 1e-13 * (variances + mean**2) + 1e-14).all(axis=1)
+        return np.where(varies, r, np.nan)[:, None]
+
+    return statistic
+
+
+def coefficients(moments: Moments, outcome: int, predictors: Sequence[int]) -> Statistic:
+    """The intercept and slopes in the columns' own units, where the predictors tell them apart."""
+    x, (matrix, offset) = np.array(predictors, np.intp), to_units(moments, outcome, predictors)
+    ridge = np.diag(1e-14 * np.diag(moments.whole[1][0])[x] + 1e-30)
+    usual = np.diag(np.linalg.inv(moments.whole[1][0][x[:, None], x] + ridge))
+
+    def statistic(mean: Floats, cov: Floats) -> Floats:
+        inverse = np.linalg.inv(cov[:, x[:, None], x] + ridge)
+        slopes = (inverse @ cov[:, x, outcome, None])[:, :, 0]
+        found = np.column_stack([mean[:, outcome] - (mean[:, x] * slopes).sum(axis=1), slopes])
+        lost = (np.abs(np.diagonal(inverse, axis1=1, axis2=2)) * _LOST > usual).any(axis=1)
+        return np.where(lost[:, None], np.nan, found @ matrix.T + offset)
+
+    return statistic

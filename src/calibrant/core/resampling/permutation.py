@@ -1,0 +1,240 @@
+"""The ways in which data may be rearranged under a null hypothesis, and the p-value that follows.
+
+Where there are no more rearrangements than resamples, each is visited once and p is exact.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.core.arrays import Bools, Floats, Ints, centre_and_scale
+from calibrant.core.resampling import streams
+from calibrant.core.resampling.running import Batch, Job, run
+
+_EPS = np.finfo(np.float64).eps
+_COUNTLESS = 40.0  # the logarithm of a count that no enumeration reaches
+
+
+class Scheme(Protocol):
+    """A set of equally likely rearrangements, of which number 0 leaves the data as they are."""
+
+    @property
+    def count(self) -> float:
+        """How many there are; infinite where that is far too many to visit."""
+
+    @property
+    def draws(self) -> int:
+        """The random draws that one of them costs."""
+
+    def numbered(self, numbers: Ints) -> NDArray[Any]: ...
+
+    def random(self, batch: Batch) -> NDArray[Any]: ...
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Units dealt into groups of fixed `sizes`. `columns` holds them one group after another.
+
+    A rearrangement is given as the sums of each column in each group: (resample, column, group).
+    """
+
+    columns: Floats
+    sizes: Ints
+
+    @property
+    def count(self) -> float:
+        return _multinomial(self.sizes)
+
+    @property
+    def draws(self) -> int:
+        return self.columns.shape[1]
+
+    def numbered(self, numbers: Ints) -> Floats:
+        if not numbers.any():
+            return self._sums(np.arange(self.draws)[None])
+        return self._sums(_numbered_orders(numbers, self.sizes))
+
+    def random(self, batch: Batch) -> Floats:
+        ends = np.cumsum(self.sizes[:-1])  # the last group is whatever is left
+        if batch.large and batch.kernels and 8 * len(ends) < self.draws:
+            sums = batch.kernels.group_sums(batch.keys, self.columns, ends)
+            return np.dstack([sums, self.columns.sum(axis=1) - sums.sum(axis=2)])
+        return self._sums((batch.kernels or streams).orders(batch.keys, self.draws, ends[-1]))
+
+    def cells(self) -> int:
+        """The numbers held for one rearrangement."""
+        return len(self.columns) * len(self.sizes) + self.draws
+
+    def _sums(self, orders: NDArray[Any]) -> Floats:
+        starts, orders = np.cumsum(self.sizes) - self.sizes, orders.astype(np.intp)
+        dealt = (column.take(orders) for column in self.columns)
+        if len(starts) < self.draws:
+            dealt = (np.add.reduceat(values, starts, axis=1) for values in dealt)
+        return np.stack(list(dealt), axis=1)
+
+
+@dataclass(frozen=True)
+class Flips:
+    """A sign for each of `draws` units: (resample, unit)."""
+
+    draws: int
+
+    @property
+    def count(self) -> float:
+        return 2**self.draws if self.draws < _COUNTLESS else math.inf
+
+    def numbered(self, numbers: Ints) -> Floats:
+        return 1.0 - 2 * ((numbers[:, None] >> np.minimum(np.arange(self.draws), 62)) & 1)
+
+    def random(self, batch: Batch) -> Floats:
+        return streams.signs(batch.keys, self.draws)
+
+
+@dataclass(frozen=True)
+class Within:
+    """The levels of each factor, shuffled apart for every subject.
+
+    A rearrangement names the place in a subjects-by-cells table from which each value comes:
+    (resample, subject, cell).
+    """
+
+    subjects: int
+    shape: Sequence[int]
+
+    @property
+    def count(self) -> float:
+        if self.subjects * sum(math.lgamma(k + 1) for k in self.shape) > _COUNTLESS:
+            return math.inf
+        return math.prod(map(math.factorial, self.shape)) ** self.subjects
+
+    @property
+    def draws(self) -> int:
+        return self.subjects * math.prod(self.shape)
+
+    def numbered(self, numbers: Ints) -> Ints:
+        if not numbers.any():
+            return np.arange(self.draws).reshape(1, self.subjects, -1)
+        orders = []
+        for k in self.shape:
+            base = math.factorial(k)
+            digits = numbers[:, None] // base ** np.arange(self.subjects) % base
+            orders.append(_numbered_orders(digits.ravel(), np.ones(k, np.intp)))
+            numbers = numbers // base**self.subjects
+        return self._places(orders)
+
+    def random(self, batch: Batch) -> Ints:
+        n, shuffle = self.subjects, (batch.kernels or streams).orders
+        keys = (streams.words(batch.keys, (i + 1) * n, i * n) for i in range(len(self.shape)))
+        return self._places(
+            [shuffle(key.ravel(), k, k - 1) for key, k in zip(keys, self.shape, strict=True)]
+        )
+
+    def _places(self, orders: Sequence[NDArray[Any]]) -> Ints:
+        places = (np.arange(len(orders[0])) % self.subjects)[:, None]
+        for order in orders:
+            places = (places[:, :, None] * order.shape[1] + order[:, None]).reshape(len(order), -1)
+        return places.reshape(-1, self.subjects, places.shape[1])
+
+
+@dataclass(frozen=True)
+class Test:
+    """A statistic free of units, and its values over the rearrangements."""
+
+    observed: float
+    null: Floats
+    exact: bool
+    tolerance: float
+    """How far rounding may move it."""
+    unit: float = 1.0
+    """What brings it back to the data's own units."""
+
+    def p_value(self, alternative: str) -> float:
+        """The share at least as extreme. Two-sided is twice the smaller tail."""
+        own = 0 if self.exact else 1
+        share = (np.count_nonzero(self.extreme(alternative)) + own) / (len(self.null) + own)
+        return min(2 * share, 1.0) if alternative == "two-sided" else share
+
+    def extreme(self, alternative: str) -> Bools:
+        """The rearrangements in the tail that counts, ties included."""
+        gaps = np.nan_to_num(_squash(self.null) - _squash(np.array(self.observed)))
+        tails = {"greater": gaps >= -self.tolerance, "less": gaps <= self.tolerance}
+        return tails[alternative] if alternative in tails else min(tails.values(), key=np.sum)
+
+    def error(self, alternative: str) -> float:
+        """The Monte Carlo standard error of the p-value."""
+        tails = 2 if alternative == "two-sided" else 1
+        share = self.p_value(alternative) / tails
+        return 0.0 if self.exact else tails * math.sqrt(share * (1 - share) / len(self.null))
+
+
+def rearrange(
+    statistic: Callable[[NDArray[Any]], Floats],
+    scheme: Scheme,
+    job: Job,
+    *,
+    cells: int,
+    tolerance: float,
+) -> list[Test]:
+    """A test for each column of a statistic that holds `cells` numbers for one rearrangement."""
+    exact = scheme.count <= job.n_resamples
+
+    def step(batch: Batch) -> Floats:
+        if exact:
+            return statistic(scheme.numbered(batch.start + np.arange(len(batch))))
+        return statistic(scheme.random(batch))
+
+    with np.errstate(all="ignore"):
+        observed = statistic(scheme.numbered(np.zeros(1, np.intp)))[0]
+    job = replace(job, n_resamples=int(scheme.count)) if exact else job
+    null = run(step, job, draws=scheme.draws, cells=cells)
+    return [Test(value, null[:, j], exact, tolerance) for j, value in enumerate(observed)]
+
+
+def standardised(
+    values: Floats, centre: float | None = None, size: float = 0.0
+) -> tuple[Floats, float, float]:
+    """Values less a centre in units of their spread; that spread; and the tolerance for ties.
+
+    Values such as 1000.1 are stored with errors in proportion to their size, not their spread.
+    `size` is that of any larger numbers from which they were worked out.
+    """
+    middle, scale = centre_and_scale(values if centre is None else np.append(values, centre))
+    deviations = values / scale - (middle if centre is None else centre) / scale
+    if centre is None:
+        deviations -= deviations.mean()
+    spread = math.sqrt(np.mean(deviations**2)) or 1.0
+    size = max(float(np.abs(values).max()), size) / scale / spread
+    return deviations / spread, scale * spread, _EPS * math.sqrt(len(values)) * (64 + 2 * size)
+
+
+def _squash(values: Floats) -> Floats:
+    """A rising function that brings together huge ratios, whose denominators are only rounding."""
+    values = np.clip(values, -1e100, 1e100)
+    return values / np.hypot(1, values)
+
+
+def _multinomial(sizes: Ints) -> float:
+    distinct, times = np.unique(sizes, return_counts=True)
+    shared = sum(int(t) * math.lgamma(k + 1) for k, t in zip(distinct, times, strict=True))
+    if math.lgamma(sizes.sum() + 1) - shared > _COUNTLESS:
+        return math.inf
+    return math.prod(map(math.comb, np.cumsum(sizes).tolist(), sizes.tolist()))
+
+
+def _numbered_orders(numbers: Ints, sizes: Ints) -> Ints:
+    """The units of each group in turn, in the assignments that have these dictionary ranks."""
+    n, lines = int(sizes.sum()), np.arange(len(numbers))
+    left, ways = np.tile(sizes, (len(numbers), 1)), np.full(len(numbers), _multinomial(sizes))
+    group = np.empty((len(numbers), n), np.int16)
+    for unit in range(n):
+        each = ways[:, None] * left // (n - unit)
+        passed = np.cumsum(each, axis=1)
+        group[:, unit] = chosen = np.count_nonzero(passed <= numbers[:, None], axis=1)
+        ways = each[lines, chosen]
+        numbers = numbers - passed[lines, chosen] + ways
+        left[lines, chosen] -= 1
+    return np.argsort(group, axis=1, kind="stable")

@@ -1,0 +1,87 @@
+"""Medians and Spearman's correlation of resamples, without sorting any of them."""
+
+import numpy as np
+
+from calibrant.core import correlation
+from calibrant.core.arrays import Floats, Ints
+from calibrant.core.estimate import Inference
+from calibrant.core.resampling.bootstrap import Draws, Statistic
+from calibrant.core.resampling.streams import Places, Small
+
+_MARGIN = 1e-12  # weights this near to half the total split it evenly
+
+
+def median(values: Floats, unit: Ints, weight: Floats | None = None) -> Statistic:
+    """The median of rows that belong to these units. Equal weights give NumPy's."""
+    order = np.argsort(values)
+    ordered, places = np.append(values[order], np.nan), unit[order].astype(np.uint32)
+    weights = np.ones(len(order)) if weight is None else weight[order]
+
+    def statistic(draws: Draws) -> Floats:
+        find = draws.kernels.middles if draws.kernels else _middles
+        low, high = ordered[find(draws.counts, places, weights, _MARGIN).T]
+        return np.where(low == high, low, low / 2 + high / 2)[:, None]
+
+    return statistic
+
+
+def spearman(x: Floats, y: Floats, unit: Ints, weight: Floats | None = None) -> Statistic:
+    """The correlation of midranks, which each resample assigns anew."""
+    order = np.argsort(unit, kind="stable")
+    places = unit[order].astype(np.uint32)
+    weights = np.ones(len(order)) if weight is None else weight[order]
+    codes = [np.unique(v[order], return_inverse=True)[1].astype(np.uint32) for v in (x, y)]
+
+    def statistic(draws: Draws) -> Floats:
+        if not len(places):
+            return np.full((draws.count, 1), np.nan)
+        products = draws.kernels.rank_products if draws.kernels else _rank_products
+        xx, yy, xy = products(draws.counts, places, weights, *codes).T
+        return np.clip(xy / np.sqrt(xx * yy), -1, 1)[:, None]
+
+    return statistic
+
+
+def midranks(values: Floats) -> Floats:
+    """Ranks from 1, with tied values sharing the mean of theirs."""
+    _, codes, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(ties) - (ties - 1) / 2)[codes]
+
+
+def textbook(r: float, n: int, *, level: float, alternative: str, null: float) -> Inference:
+    """Spearman's t test of zero, and Fisher's interval with the variance of Bonett and Wright."""
+    error = np.sqrt((1 + r**2 / 2) / (n - 3)) if n > 3 else np.inf
+    found = correlation.from_fisher(
+        r, error, np.inf, level=level, alternative=alternative, null=null
+    )
+    test = correlation.textbook(r, n, level=level, alternative=alternative, null=null)
+    return (
+        found
+        if null
+        else found._replace(statistic=test.statistic, df=test.df, p_value=test.p_value)
+    )
+
+
+# These two add in the order that their kernels do, so that the answers agree to the last bit.
+
+
+def _middles(tally: Small, unit: Places, weight: Floats, margin: float) -> Ints:
+    """The two rows between which half the weight lies; past the last where there is none."""
+    running = np.cumsum(tally[:, unit] * weight, axis=1)
+    halves = (running[:, -1:] * (0.5 - margin), running[:, -1:] * (0.5 + margin))
+    return np.column_stack([np.count_nonzero(running <= half, axis=1) for half in halves])
+
+
+def _rank_products(tally: Small, unit: Places, weight: Floats, x: Places, y: Places) -> Floats:
+    """The sums of squares of two columns' centred ranks, and of their products."""
+    w = tally[:, unit] * weight
+    sums, cross, total = [], w, np.cumsum(w, axis=1)[:, -1:]
+    for codes in (x, y):
+        size = int(codes.max()) + 1
+        cells = codes + size * np.arange(len(w))[:, None]
+        mass = np.bincount(cells.ravel(), w.ravel()).reshape(len(w), size)
+        running = np.cumsum(mass, axis=1)
+        rank = 2 * running - mass - total
+        sums.append(np.cumsum(mass * rank * rank, axis=1)[:, -1])
+        cross = cross * rank[:, codes]
+    return np.column_stack([*sums, np.cumsum(cross, axis=1)[:, -1]])
