@@ -1,7 +1,187 @@
 """Choosing rows to label, taking the labels in, and checking the method on them."""
 
-from calibrant.study.base import Base
+import os
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from calibrant.analyses.options import Options, Rng
+from calibrant.data.measured import as_names
+from calibrant.data.table import Table
+from calibrant.errors import CalibrantError
+from calibrant.result import Call, Result
+from calibrant.study.base import Base, rerun
+
+_REMEMBERED_DRAWS = 8
 
 
 class Labelling(Base):
-    pass
+    _draws: tuple[tuple[Table, Table], ...] = ()
+    """The table before and after each recent draw, the latest first."""
+
+    def to_label(
+        self,
+        n: int,
+        *,
+        strategy: str = "random",
+        score: str | None = None,
+        by: str | Sequence[str] | None = None,
+        confidence: str | None = None,
+        whole_clusters: bool = False,
+        rng: Rng = None,
+        out: str | os.PathLike[str] | None = None,
+        key: str | Sequence[str] | None = None,
+        show: str | Sequence[str] | None = None,
+    ) -> pd.DataFrame:
+        """Choose `n` rows for people to label.
+
+        Where the table has labels already, or is the one that an earlier call returned, this is
+        a further round: it chooses `n` more rows, and the chances are those of all rounds together.
+
+        Parameters
+        ----------
+        strategy
+            ``"random"``; ``"stratified"``, by the score or by groups; or ``"uncertainty"``, which
+            leans toward rows where the model is likely wrong, with a floor under every chance.
+        score
+            The model's score; by default the study's one measured column.
+        by
+            Columns of groups to stratify by. Small groups get more than their share.
+        confidence
+            The model's confidence in its own answer, from 0 to 1 or in percent. Without it,
+            ``"uncertainty"`` needs a score that is a probability or a class, or other scores.
+        whole_clusters
+            Choose whole clusters, as many as hold about `n` rows.
+        out, key, show
+            Write a new .csv or .xlsx sheet for the coders, in which the column `key` names each
+            row. It shows the columns `show`: by default all but the scores and earlier labels.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The whole table, with ``to_label`` true on the rows of this round, and each row's
+            ``label_probability``. Keep it: a further round starts from it.
+        """
+        from calibrant.analyses.choosing import Request, choose_rows
+        from calibrant.data.joined import whole_frame
+
+        request = Request(
+            n=n,
+            strategy=strategy,
+            score=score,
+            by=as_names(by),
+            confidence=confidence,
+            whole_clusters=whole_clusters,
+        )
+        if (out is None) != (key is None) or (out is None and show is not None):
+            raise CalibrantError(
+                "out and key go together: the sheet to write, and the column that names its rows. "
+                "show needs both."
+            )
+        draw = choose_rows(self._table, request, np.random.default_rng(Options(rng=rng).seed))
+        if out is not None:
+            from calibrant.data.keys import key_names
+            from calibrant.render import sheet
+
+            path, names = sheet.new_file(out, sheet.SHEETS), key_names(key, draw.table.source.names)
+            shown = None if show is None else as_names(show)
+            sheet.write_sheet(path, sheet.coding_sheet(draw, names, shown), draw.gold)
+        self._draws = ((self._table, draw.table), *self._draws)[:_REMEMBERED_DRAWS]
+        return whole_frame(draw.table.source)
+
+    def with_labels(self, labels: Any, *, key: str | Sequence[str]) -> Self:
+        """A new study, with gold labels joined from another table or file.
+
+        Keys that are unknown or repeated are refused by row, and so is a label that differs from
+        one that the table has. The chances with which `to_label` drew the rows come along.
+
+        Parameters
+        ----------
+        labels
+            A path or a table. Its labels are in the columns that are declared as gold. A measured
+            column that has none takes the one column that is new.
+        key
+            The column, or columns, that name a row in both tables.
+        """
+        from calibrant.data.merging import merge
+
+        drawn = [after for before, after in self._draws if before is self._table]
+        return self._on(merge(self._table, labels, key, drawn))
+
+    def check(
+        self,
+        result: Result,
+        *,
+        n_gold: int | None = None,
+        n_resamples: int | None = None,
+        rng: Rng = None,
+    ) -> Result:
+        """Do an analysis's intervals cover on data like these? It counts as no test.
+
+        The labelled rows stand in for the population, so the truth is known. Tables like the
+        study's are drawn from them, labels are hidden, and the analysis is run again on each.
+
+        Parameters
+        ----------
+        result
+            What an analysis of this study returned.
+        n_gold
+            The labels to leave in each table. By default as many as the study has, or a quarter
+            of the rows where it has them all.
+        n_resamples
+            The number of tables: by default 1000, or as many as 20 seconds allow.
+
+        Returns
+        -------
+        Result
+            The terms ``coverage`` and ``width`` on each basis, for the analysis's main term. The
+            table ``check`` has every term.
+        """
+        from calibrant.analyses.check import check
+
+        options = Options(n_resamples=n_resamples, rng=rng)
+        return check(self._table, result, self._rerun_on, n_gold, options)
+
+    def power(
+        self,
+        result: Result,
+        *,
+        n: int,
+        n_gold: int | None = None,
+        term: str | None = None,
+        alpha: float = 0.05,
+        n_resamples: int | None = None,
+        rng: Rng = None,
+    ) -> Result:
+        """Take this study as a pilot: what power would an analysis have in a study of size `n`?
+
+        Studies of that size are drawn from the pilot's rows, or from its labelled rows where a
+        model measured a column, and the analysis is run on each. It counts as no test.
+
+        Parameters
+        ----------
+        result
+            What an analysis of this study returned.
+        n
+            The size of the study to come: its clusters or subjects if it has any, else its rows.
+        n_gold
+            Its labelled rows; by default the same share as in the pilot.
+        term
+            The test in question; by default the analysis's first.
+        n_resamples
+            The number of studies: by default 1000, or as many as 20 seconds allow.
+
+        Returns
+        -------
+        Result
+            The term ``power``, with an interval for how little the pilot knows of the effect.
+        """
+        from calibrant.analyses.pilot import pilot_power
+
+        options = Options(n_resamples=n_resamples, rng=rng)
+        return pilot_power(self._table, result, self._rerun_on, n, n_gold, term, alpha, options)
+
+    def _rerun_on(self, table: Table, call: Call) -> Result:
+        return rerun(self._on(table), call)

@@ -1,0 +1,140 @@
+"""Running a recorded analysis again and again, on tables drawn from the study's own rows."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from calibrant.analyses.options import Options
+from calibrant.data.measured import as_names
+from calibrant.data.replicas import Pool
+from calibrant.data.table import Table
+from calibrant.errors import CalibrantError
+from calibrant.progress import progress
+from calibrant.result import Call, Result, Row, about
+from calibrant.words import count
+
+Rerun = Callable[[Table, Call], Result]
+
+MOST_ROWS = 50_000
+"""Of a table that is drawn many times over."""
+_REPETITIONS, _FEWEST, _SECONDS = 1000, 40, 20.0
+_INNER_RESAMPLES = 399
+
+
+@dataclass
+class Rehearsal:
+    """An analysis, and the rows from which to draw tables for it."""
+
+    table: Table
+    result: Result
+    rerun: Rerun
+    options: Options
+    call: Call = field(init=False)
+    notes: list[str] = field(default_factory=list)
+    answered: int = 0
+
+    def __post_init__(self) -> None:
+        call = about(self.result).call if isinstance(self.result, Result) else None
+        if call is None:
+            raise CalibrantError(
+                "This takes the result of an analysis of this study, such as study.mean(...)."
+            )
+        self.call = call
+        for name in about(self.result).columns:
+            if name not in self.table.source.names:
+                raise CalibrantError(
+                    f"This result used '{name}', which this study does not have. Use the study "
+                    "that gave it."
+                )
+        if self.options.n_resamples is not None and self.options.n_resamples < 20:
+            raise CalibrantError(
+                f"n_resamples must be at least 20, not {self.options.n_resamples}."
+            )
+
+    @cached_property
+    def gold(self) -> list[tuple[str, ...]]:
+        """The coders' columns of each variable whose labels the analysis used."""
+        used = set(about(self.result).columns)
+        named = [self.call.arguments.get("gold"), *(x.gold for x in self.table.measured.values())]
+        return [
+            names for names in dict.fromkeys(map(as_names, named)) if names and used >= {*names}
+        ]
+
+    @property
+    def subject(self) -> str | None:
+        """The column whose rows the analysis takes together, so that they must stay together."""
+        return self.call.arguments.get("subject") or self.call.arguments.get("query")
+
+    @cached_property
+    def pool(self) -> Pool:
+        return Pool(self.table, about(self.result).columns, self.gold, self.subject)
+
+    @cached_property
+    def seed(self) -> int:
+        """The user's, or else the analysis's, so that the same call gives the same answer."""
+        return (about(self.result).seed or 0) if self.options.rng is None else self.options.seed
+
+    def on_pool(self) -> Result:
+        """The analysis of the population from which tables are drawn."""
+        return self.rerun(self.pool.itself(), self._quick(self.seed))
+
+    def runs(self, units: int, n_gold: int, thin: float = 1) -> Iterator[Result]:
+        """The analysis of each table that it does not refuse."""
+        wanted, rng = self.options.n_resamples or _REPETITIONS, np.random.default_rng(self.seed)
+        deadline = np.inf if self.options.n_resamples else time.monotonic() + _SECONDS
+        refusals: list[CalibrantError] = []
+        with progress("Resampling", wanted) as advance:
+            for done in range(wanted):
+                if done >= _FEWEST and done % 10 == 0 and time.monotonic() > deadline:
+                    self.notes.append(
+                        f"Stopped after {done} tables to save time. Set n_resamples for a fixed "
+                        "number."
+                    )
+                    break
+                table = self.pool.replica(units, n_gold, rng, thin)
+                try:
+                    found = self.rerun(table, self._quick(int(rng.integers(2**32))))
+                except CalibrantError as refusal:
+                    refusals.append(refusal)
+                    if len(refusals) >= _FEWEST and not self.answered:
+                        break
+                else:
+                    self.answered += 1
+                    yield found
+                advance(1)
+        self._account_for(refusals)
+
+    def _account_for(self, refusals: list[CalibrantError]) -> None:
+        if len(refusals) > self.answered:
+            raise CalibrantError(
+                f"The analysis refuses most tables drawn from these rows. It says: {refusals[0]}"
+            )
+        if refusals:
+            self.notes.append(
+                f"The analysis refused {count(len(refusals), 'more table')}, which the figures "
+                f"leave out. It said: {refusals[0]}"
+            )
+        if about(self.result).seed is not None and "n_resamples" in self.call.arguments:
+            self.notes.append(f"Each table was analysed with at most {_INNER_RESAMPLES} resamples.")
+
+    def _quick(self, seed: int) -> Call:
+        arguments: dict[str, Any] = dict(self.call.arguments)
+        if about(self.result).seed is not None and "n_resamples" in arguments:
+            asked = arguments["n_resamples"]
+            inner = _INNER_RESAMPLES if asked is None else min(asked, _INNER_RESAMPLES)
+            arguments.update(n_resamples=inner, rng=seed)
+        return replace(self.call, arguments=arguments)
+
+
+def row_name(row: Row) -> str:
+    return row.term if row.group is None else f"{row.term}, {row.group}"
+
+
+def main_row(rows: list[Row], result: Result) -> Row:
+    """The first row that is a test, with an intercept as the last resort."""
+    tests = about(result).tests
+    return min(rows, key=lambda row: (row.term == "Intercept", row.term not in tests))

@@ -1,0 +1,126 @@
+"""What `calibrant label` does: one round of labelling, from flags to files."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from calibrant.analyses.choosing import Request, choose_rows
+from calibrant.analyses.options import Options
+from calibrant.cli.declaring import declarations
+from calibrant.cli.options import Measuring
+from calibrant.data.joined import Widened, whole_frame
+from calibrant.data.keys import key_names
+from calibrant.data.measured import Measured
+from calibrant.data.sheets import CHANCE, CODE
+from calibrant.data.source import Source
+from calibrant.errors import CalibrantError
+from calibrant.render import sheet
+from calibrant.result import Result
+from calibrant.study import Study
+from calibrant.words import count, listing, number
+
+_ROW = "row_number"
+_TABLE_ENDINGS = {".xlsx": ".xlsx", ".xls": ".xlsx", ".ods": ".xlsx", ".parquet": ".parquet"}
+
+
+def keyed_study(source: Source, score: str | None, flags: Measuring) -> tuple[Study, Sequence[str]]:
+    """The study that the flags describe, and its key. A table with none has its rows numbered."""
+    measured = declarations(flags, score, source.names)
+    if score is not None and all(item.column != score for item in measured):
+        measured.append(Measured(score))
+    if flags.key is None and _ROW not in source.names:
+        rows = len(source.load(source.names[:1]))
+        source = Widened(source, {_ROW: pd.Series(np.arange(1, rows + 1))})
+    study, key = Study(source, *measured, cluster=flags.cluster), flags.key or _ROW
+    if flags.labels is not None:
+        study = study.with_labels(flags.labels, key=key)
+    return study, key_names(key, source.names)
+
+
+def write_joined(study: Study, path: Path) -> dict[str, Any]:
+    source = study._table.source
+    sheet.write_table(sheet.new_file(path, sheet.TABLES), whole_frame(source))
+    return {"table": str(path), "notes": source.notes(source.names)}
+
+
+def write_round(
+    study: Study,
+    request: Request,
+    rng: int | None,
+    key: Sequence[str],
+    show: Sequence[str] | None,
+    out: Path | None,
+    copy: Path | None,
+) -> dict[str, Any]:
+    """Draw a round, and write the coders' sheet and the study's copy of the table."""
+    table = study._table
+    if not table.measured and show is None:
+        raise CalibrantError(
+            "Name the model's score with --score, so that the sheet can leave it out, or the "
+            "columns that coders may see with --show."
+        )
+    out = sheet.new_file(out or "to-label.csv", sheet.SHEETS)
+    ending = _TABLE_ENDINGS.get(
+        table.source.path.suffix.lower() if table.source.path else "", ".csv"
+    )
+    copy = sheet.new_file(copy or out.with_name(f"{out.stem}-table{ending}"), sheet.TABLES)
+    if copy.resolve() == out.resolve():
+        raise CalibrantError("--out and --table are two files. Give each its own name.")
+    seed = Options(rng=rng).seed
+    draw = choose_rows(table, request, np.random.default_rng(seed))
+    shown = show and [name for given in show for name in key_names(given, table.source.names)]
+    rows, whole = sheet.coding_sheet(draw, key, shown), whole_frame(draw.table.source)
+    sheet.write_sheet(out, rows, draw.gold)
+    try:
+        sheet.write_table(copy, whole)
+    except CalibrantError:
+        out.unlink()
+        raise
+    return {
+        "sheet": str(out),
+        "table": str(copy),
+        "chosen": len(rows),
+        "rows": len(whole),
+        "strategy": request.strategy,
+        "seed": seed,
+        "lowest_probability": whole[CHANCE].min(),
+        "highest_probability": whole[CHANCE].max(),
+        "key": list(key),
+        "shown": [name for name in rows.columns if name not in (*draw.gold, CODE)],
+        "gold": list(draw.gold),
+        "notes": [*table.source.notes(table.source.names), *draw.notes],
+    }
+
+
+def summary(done: dict[str, Any]) -> str:
+    """What was written, and what to do next."""
+    if "sheet" not in done:
+        return _prose(f"Wrote {done['table']}.", done["notes"])
+    low, high = number(done["lowest_probability"], 2), number(done["highest_probability"], 2)
+    said = [
+        f"Chose {done['chosen']:,} of {count(done['rows'], 'row')} ({done['strategy']}, seed "
+        f"{done['seed']}). A row's chance of being labelled is "
+        f"{low if low == high else f'{low} to {high}'}.",
+        f"Send {done['sheet']} to the coders. They see {listing(done['shown'], most=30)}, and "
+        f"fill in {listing(done['gold'])}. Keep {done['table']} from them: it is your table with "
+        "every row's chance. Analyse it, or draw a further round from it, with these flags:",
+    ]
+    flags = [
+        "--gold",
+        ",".join(done["gold"]),
+        "--labels",
+        done["sheet"],
+        "--key",
+        ",".join(done["key"]),
+    ]
+    parts = [*map(_prose, said), f"  {shlex.join(flags)}", _prose("", done["notes"])]
+    return "\n\n".join(filter(None, parts))
+
+
+def _prose(paragraph: str, notes: Sequence[str] = ()) -> str:
+    """Text wrapped, and made safe for a terminal, as a result's is."""
+    return str(Result(rows=(), verdict=paragraph, notes=tuple(notes)))

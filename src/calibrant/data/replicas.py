@@ -1,0 +1,194 @@
+"""New tables like a study's, drawn from its labelled rows, with most labels hidden again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from calibrant.core import drawing
+from calibrant.core.arrays import Bools, Floats, Ints
+from calibrant.core.limits import MIN_LABELLED_UNITS
+from calibrant.data.columns import keys, numbers
+from calibrant.data.limits import check_loadable
+from calibrant.data.merging import labelled_rows
+from calibrant.data.source import Chunk
+from calibrant.data.table import Table
+from calibrant.data.tables import InMemory
+from calibrant.errors import CalibrantError
+from calibrant.words import count
+
+_WHOLE = 0.9  # the labelled share of labelled clusters from which they count as labelled whole
+
+
+@dataclass(frozen=True)
+class _Gathered:
+    """The labelled rows of a table, and how many rows it has in all and in each unit."""
+
+    columns: Mapping[str, pd.Series]
+    rows: int
+    sizes: Mapping[str, pd.Series]
+
+    def __add__(self, other: "_Gathered") -> "_Gathered":
+        columns = {
+            name: pd.concat([column, other.columns[name]], ignore_index=True)
+            for name, column in self.columns.items()
+        }
+        check_loadable(sum(map(len, columns.values())))
+        sizes = {name: x.add(other.sizes[name], fill_value=0) for name, x in self.sizes.items()}
+        return _Gathered(columns, self.rows + other.rows, sizes)
+
+
+class Pool:
+    """The labelled rows as a population, each standing for as many as its chance implies.
+
+    An atom is a row, or all rows of a subject; atoms lie in clusters where the study has any.
+
+    Parameters
+    ----------
+    gold
+        The coders' columns of each measured variable. With none, every row counts as labelled.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        columns: Sequence[str],
+        gold: Sequence[Sequence[str]],
+        subject: str | None,
+    ) -> None:
+        self._table, self._subject = table, subject
+        self._cluster = None if table.cluster == subject else table.cluster
+        self._gold = {name for coders in gold for name in coders}
+        self._chances = [x.probability for x in table.measured.values() if x.probability in columns]
+        units = [name for name in (self._cluster, subject) if name]
+        names = list(dict.fromkeys([*columns, *units]))
+        found = table.source.fold(names, partial(_gather, gold, units), add)
+        self._keep(found)
+        self.rows, self.n_gold = found.rows, int(self._length.sum())
+        self._atoms = len(found.sizes[subject]) if subject else found.rows
+        self.units = len(found.sizes[self._cluster]) if self._cluster else self._atoms
+        """The independent units of the study's own table."""
+        self.unit = f"'{self._cluster or subject}'" if units else None
+        self.labelled_units = len(self._size)
+        if self.labelled_units < (MIN_LABELLED_UNITS if gold else 3):
+            kind = "cluster" if self._cluster else "subject" if subject else "row"
+            raise CalibrantError(
+                f"There is too little to resample: {count(self.labelled_units, kind)}"
+                f"{' with every row labelled' if gold and subject else ''}."
+            )
+        self._whole = self._cluster is None
+        if self._cluster is not None:
+            labelled = _hashes(self._columns[self._cluster])
+            self._whole = (
+                self.n_gold >= _WHOLE * found.sizes[self._cluster][np.unique(labelled)].sum()
+            )
+
+    @property
+    def partly_labelled_clusters(self) -> bool:
+        return not self._whole
+
+    @property
+    def weighted(self) -> bool:
+        return bool(np.ptp(self._weight) > 0)
+
+    def itself(self) -> Table:
+        """The labelled rows alone, with their chances."""
+        return self._as_table(self._columns)
+
+    def replica(self, units: int, n_gold: int, rng: np.random.Generator, thin: float = 1) -> Table:
+        """A table of this many independent units, about `n_gold` of whose rows keep their labels.
+
+        `thin` is the share of their rows that partly labelled clusters keep.
+        """
+        weight = np.bincount(self._of_atom, self._weight) / self._size
+        chance = weight / weight.sum() if self._whole else None
+        picked = rng.choice(len(weight), units, p=chance)
+        atoms, cluster = _expand(self._first[picked], self._size[picked])
+        if not self._whole:
+            copies = self._weight / self._weight.sum() * self._atoms * len(weight) / self.units
+            times = (copies[atoms] * thin + rng.random(len(atoms))).astype(np.intp)
+            atoms, cluster = np.repeat(atoms, times), np.repeat(cluster, times)
+        rows, atom = _expand(self._start[atoms], self._length[atoms])
+        by_cluster = self._whole and self.n_gold < self.rows
+        label_unit = cluster[atom] if by_cluster else atom
+        wanted = 1 / (weight[picked] if by_cluster else self._weight[atoms])
+        labels = min(max(round(n_gold * len(wanted) / max(len(rows), 1)), 1), len(wanted))
+        chances = drawing.share_out(labels, wanted)
+        labelled = drawing.draw(labels, chances, rng)[label_unit]
+        columns = {
+            name: _take(column, np.where(labelled, rows, -1) if name in self._gold else rows)
+            for name, column in self._columns.items()
+        }
+        fresh: dict[str | None, np.ndarray] = {self._cluster: cluster[atom], self._subject: atom}
+        fresh |= dict.fromkeys(self._chances, chances[label_unit])
+        return self._as_table(columns | {name: pd.Series(x) for name, x in fresh.items() if name})
+
+    def _keep(self, found: _Gathered) -> None:
+        """Sort the rows by cluster and atom, leaving out subjects that are partly labelled."""
+        n = len(Chunk(found.columns))
+        atom, kept = np.arange(n), np.ones(n, bool)
+        if self._subject:
+            hashes, atom, labelled = np.unique(
+                _hashes(found.columns[self._subject]), return_inverse=True, return_counts=True
+            )
+            kept = (labelled == found.sizes[self._subject][hashes].to_numpy())[atom]
+        cluster = _hashes(found.columns[self._cluster]) if self._cluster else atom
+        order = np.lexsort((atom, cluster))
+        order = order[kept[order]]
+        self._columns = {name: _take(column, order) for name, column in found.columns.items()}
+        self._start, self._length = _runs(atom[order], cluster[order])
+        self._first, self._size = _runs(cluster[order][self._start])
+        self._of_atom = np.repeat(np.arange(len(self._size)), self._size)
+        self._weight: Floats = np.ones(len(self._start))
+        for name in self._chances[:1]:
+            self._weight = 1 / numbers(Chunk(self._columns), str(name))[self._start]
+
+    def _as_table(self, columns: Mapping[str, pd.Series]) -> Table:
+        source = InMemory(list(columns), list(columns.values()).__getitem__)
+        return Table(source, self._table.measured, self._table.cluster)
+
+
+def _gather(gold: Sequence[Sequence[str]], units: Sequence[str], chunk: Chunk) -> _Gathered:
+    known: Bools = np.ones(len(chunk), bool)
+    for name in units:
+        known &= keys(chunk[name])[0] >= 0
+    rows = np.flatnonzero(reduce(np.logical_and, (labelled_rows(chunk, x) for x in gold), known))
+    return _Gathered(
+        {name: _take(column, rows) for name, column in chunk.columns.items()},
+        int(known.sum()),
+        {name: pd.Series(_hashes(chunk[name])[known]).value_counts() for name in units},
+    )
+
+
+def _hashes(column: pd.Series) -> np.ndarray:
+    codes, hashes = keys(column)
+    return np.append(hashes, np.uint64(0))[codes]
+
+
+def _take(column: pd.Series, rows: Ints) -> pd.Series:
+    """These rows of a column, blank at −1."""
+    if is_numeric_dtype(column.dtype) and (rows < 0).any():
+        values = np.append(column.to_numpy(dtype=np.float64, na_value=np.nan), np.nan)[rows]
+    else:
+        values = column.array.take(rows, allow_fill=bool((rows < 0).any()))
+    taken = pd.Series(values, name=column.name, copy=False)
+    taken.attrs = column.attrs
+    return taken
+
+
+def _runs(*columns: np.ndarray) -> tuple[Ints, Ints]:
+    """Where each run of equal values starts, and its length."""
+    n = len(columns[0])
+    changes = reduce(np.logical_or, (column[1:] != column[:-1] for column in columns))
+    starts = np.flatnonzero(np.append(True, changes)[:n])
+    return starts, np.diff(starts, append=n)
+
+
+def _expand(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """The members of these runs, and the run that each came from."""
+    owner = np.repeat(np.arange(len(starts)), lengths)
+    return np.arange(len(owner)) + (starts - np.cumsum(lengths) + lengths)[owner], owner
