@@ -1,3 +1,188 @@
-"""Verbs."""
+"""The verbs `compare`, `anova`, `posthoc` and `regress`."""
 
-VERBS = ()
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from calibrant.cli.options import Common, File, Hypothesis, Inference
+from calibrant.cli.running import analyse
+
+if TYPE_CHECKING:
+    from calibrant.study import Study
+
+Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+EqualVar = Annotated[
+    bool | None, Parameter(negative=("--no-equal-var", "--unequal-var"), show_default=False)
+]
+
+
+def compare(
+    file: File,
+    x: str,
+    y: str | None = None,
+    /,
+    *,
+    by: str | None = None,
+    levels: Names = None,
+    subject: str | None = None,
+    equal_var: EqualVar = None,
+    statistic: Literal["mean", "median"] = "mean",
+    hypothesis: Hypothesis = Hypothesis(),
+    inference: Inference = Inference(),
+    common: Common = Common(),
+) -> None:
+    """The difference between two groups, or between two paired columns.
+
+    Parameters
+    ----------
+    file
+        The table; `-` is standard input.
+    x
+        The outcome.
+    y
+        A second column, for a paired test of X − Y.
+    by
+        The column of groups.
+    levels
+        The two groups to compare, as the first less the second.
+    subject
+        The column by which the rows of the two groups are paired.
+    equal_var
+        Student's test in place of Welch's.
+    statistic
+        What is compared. Medians are resampled.
+    """
+    pair = levels[0].split(",") if levels and len(levels) == 1 else levels
+    options = {"by": by, "levels": pair, "subject": subject, "equal_var": equal_var}
+    options |= {"statistic": statistic} | asdict(hypothesis) | asdict(inference)
+    analyse(file, x, common, lambda study: study.compare(x, y, **options))  # type: ignore[arg-type]
+
+
+def anova(
+    file: File,
+    x: str,
+    /,
+    *more: str,
+    between: Names = None,
+    within: Names = None,
+    subject: str | None = None,
+    ss_type: Literal[1, 2, 3] = 3,
+    equal_var: EqualVar = None,
+    adjust: Literal["bonferroni", "holm", "fdr_bh", "fdr_by"] | None = None,
+    inference: Inference = Inference(),
+    common: Common = Common(),
+) -> None:
+    """Do the means differ across the levels of one or more factors?
+
+    Parameters
+    ----------
+    file
+        The table; `-` is standard input.
+    x
+        The outcome.
+    more
+        Further outcomes, for a MANOVA.
+    between
+        The factors in which each subject has one level.
+    within
+        The factors in which each subject has every level. Needs `--subject`.
+    subject
+        The column that says whose rows belong together.
+    ss_type
+        The type of sums of squares.
+    equal_var
+        Pool the variances, as by default, or not: Welch's test.
+    adjust
+        Adjust the main effects and interactions as a family.
+    """
+    options = {"subject": subject, "ss_type": ss_type, "equal_var": equal_var, "adjust": adjust}
+    analyse(
+        file,
+        x,
+        common,
+        lambda study: study.anova(
+            _columns(study, [x, *more]),
+            between=_columns(study, between),
+            within=_columns(study, within),
+            **options | asdict(inference),
+        ),
+    )
+
+
+def posthoc(
+    file: File,
+    x: str,
+    /,
+    *,
+    by: Annotated[list[str], Parameter(consume_multiple=True)],
+    subject: str | None = None,
+    adjust: Literal["tukey", "games-howell", "bonferroni", "holm"] = "tukey",
+    equal_var: EqualVar = None,
+    inference: Inference = Inference(),
+    common: Common = Common(),
+) -> None:
+    """Which groups differ from which?
+
+    Parameters
+    ----------
+    file
+        The table; `-` is standard input.
+    x
+        The outcome.
+    by
+        The column of groups. With several, their cells are compared.
+    subject
+        The column by which rows are paired, after repeated measures.
+    adjust
+        How p-values and intervals allow for the number of pairs.
+    equal_var
+        Pool the variances, as by default, or give each pair its own.
+    """
+    options = {"subject": subject, "adjust": adjust, "equal_var": equal_var} | asdict(inference)
+    analyse(file, x, common, lambda study: study.posthoc(x, by=_columns(study, by), **options))
+
+
+def regress(
+    file: File,
+    formula: str,
+    /,
+    *,
+    family: Literal["gaussian", "binomial", "logistic", "poisson"] = "gaussian",
+    errors: Literal["classical", "robust"] | None = None,
+    hypothesis: Hypothesis = Hypothesis(),
+    inference: Inference = Inference(),
+    common: Common = Common(),
+) -> None:
+    """Linear, logistic or Poisson regression from a formula.
+
+    Parameters
+    ----------
+    file
+        The table; `-` is standard input.
+    formula
+        Such as `'y ~ a * b + log(c)'`. Put backticks around a name with spaces or punctuation.
+    family
+        The outcome's distribution; `logistic` is `binomial`.
+    errors
+        By default classical, unless there are clusters or a measured column.
+    """
+    from calibrant.data.formula import parse
+
+    options = {"family": family, "errors": errors} | asdict(hypothesis) | asdict(inference)
+    first = parse(formula).columns[0]
+    analyse(file, first, common, lambda study: study.regress(formula, **options))
+
+
+def _columns(study: "Study", given: Sequence[str] | None) -> list[str]:
+    """Names given one by one, or with commas between them."""
+    known = study._table.source.names
+    return [
+        name
+        for item in given or ()
+        for name in ([item] if item in known else map(str.strip, item.split(",")))
+    ]
+
+
+VERBS = (compare, anova, posthoc, regress)

@@ -1,7 +1,230 @@
 """Comparing groups, and regression."""
 
-from calibrant.study.base import Base
+from collections.abc import Sequence
+from typing import Any
+
+from calibrant.analyses.options import Options, Rng, choose
+from calibrant.result import Result
+from calibrant.study.base import Base, recorded
 
 
 class Comparisons(Base):
-    pass
+    @recorded
+    def compare(
+        self,
+        x: str,
+        y: str | None = None,
+        *,
+        by: str | None = None,
+        levels: Sequence[Any] | None = None,
+        subject: str | None = None,
+        equal_var: bool | None = None,
+        statistic: str = "mean",
+        null: float | None = None,
+        alternative: str = "two-sided",
+        confidence_level: float = 0.95,
+        method: str | None = None,
+        interval: str | None = None,
+        n_resamples: int | None = None,
+        rng: Rng = None,
+    ) -> Result:
+        """The difference between two groups, or between two paired columns.
+
+        Parameters
+        ----------
+        x, y
+            The outcome, and for a paired test of ``x − y`` the second column.
+        by
+            The column of groups, in place of `y`.
+        levels
+            The two levels of `by` to compare, as ``levels[0] − levels[1]``. By default its only
+            two, in sorted order.
+        subject
+            The column by which the rows of the two levels are paired.
+        equal_var
+            ``True`` for Student's test; by default Welch's.
+        statistic
+            ``"mean"``, or ``"median"``, which is resampled.
+        null
+            The difference to test against; by default 0.
+        method
+            ``"analytic"``, ``"bootstrap"`` or ``"permutation"``.
+
+        Returns
+        -------
+        Result
+            The terms ``difference`` and ``effect_size``: Cohen's d, on the pooled standard
+            deviation of groups or on that of paired differences.
+        """
+        options = Options(
+            confidence_level=confidence_level,
+            alternative=alternative,
+            null=null,
+            method=method,
+            interval=interval,
+            n_resamples=n_resamples,
+            rng=rng,
+        )
+        choose("statistic", statistic, ("mean", "median"))
+        if options.resampled or (statistic == "median" and method is None):
+            from calibrant.analyses.resampled.compare import compare
+        else:
+            from calibrant.analyses.compare import compare
+        return compare(self._table, x, y, by, levels, subject, equal_var, statistic, options)
+
+    @recorded
+    def anova(
+        self,
+        x: str | Sequence[str],
+        *,
+        between: str | Sequence[str] = (),
+        within: str | Sequence[str] = (),
+        subject: str | None = None,
+        ss_type: int = 3,
+        equal_var: bool | None = None,
+        adjust: str | None = None,
+        confidence_level: float = 0.95,
+        method: str | None = None,
+        interval: str | None = None,
+        n_resamples: int | None = None,
+        rng: Rng = None,
+    ) -> Result:
+        """Do the means differ across the levels of one or more crossed factors?
+
+        Parameters
+        ----------
+        x
+            The outcome. A list of several is a MANOVA.
+        between, within
+            The factors in which each subject has one level, and those in which each has all.
+        subject
+            The column that says whose rows belong together. One who lacks a condition is dropped.
+        ss_type
+            Test each term after the earlier ones (1), after all that do not contain it (2), or
+            after all others, with sum coding (3).
+        equal_var
+            ``False`` for Welch's test; by default the variance is pooled.
+        adjust
+            Adjust the main effects and interactions as a family, by a method of `adjust`.
+        confidence_level
+            The level of the plotted intervals, and one less the α of the whole-model test.
+
+        Returns
+        -------
+        Result
+            The terms ``(model)``, each factor, and each interaction as ``a:b``, with partial η² as
+            their estimate. Where ``(model)`` fails, the others are not `supported`. The tables are
+            ``effect_sizes`` and, where they apply, ``sphericity`` and ``multivariate``.
+        """
+        options = Options(
+            confidence_level=confidence_level,
+            method=method,
+            interval=interval,
+            n_resamples=n_resamples,
+            rng=rng,
+        )
+        if options.resampled:
+            from calibrant.analyses.resampled.anova import anova
+        else:
+            from calibrant.analyses.anova import anova
+        return anova(self._table, x, between, within, subject, ss_type, equal_var, adjust, options)
+
+    @recorded
+    def posthoc(
+        self,
+        x: str,
+        *,
+        by: str | Sequence[str],
+        subject: str | None = None,
+        adjust: str = "tukey",
+        equal_var: bool | None = None,
+        confidence_level: float = 0.95,
+        method: str | None = None,
+        interval: str | None = None,
+        n_resamples: int | None = None,
+        rng: Rng = None,
+    ) -> Result:
+        """Which groups differ from which?
+
+        Parameters
+        ----------
+        by
+            The column of groups. With several, their cells are compared, named like ``clay:dry``.
+        subject
+            The column by which rows are paired, after repeated measures.
+        adjust
+            ``"tukey"``, ``"games-howell"``, ``"bonferroni"`` or ``"holm"``.
+        equal_var
+            ``False`` gives each pair its own variance, as Games–Howell always does. By default
+            the variance is pooled over all groups.
+
+        Returns
+        -------
+        Result
+            A term ``a - b`` for each pair of levels in sorted order, with an adjusted p-value and
+            a simultaneous interval. Where the F test of all groups fails, none is `supported`.
+        """
+        options = Options(
+            confidence_level=confidence_level,
+            method=method,
+            interval=interval,
+            n_resamples=n_resamples,
+            rng=rng,
+        )
+        if options.resampled:
+            from calibrant.analyses.resampled.posthoc import posthoc
+        else:
+            from calibrant.analyses.posthoc import posthoc
+        return posthoc(self._table, x, by, subject, adjust, equal_var, options)
+
+    @recorded
+    def regress(
+        self,
+        formula: str,
+        *,
+        family: str = "gaussian",
+        errors: str | None = None,
+        null: float | None = None,
+        alternative: str = "two-sided",
+        confidence_level: float = 0.95,
+        method: str | None = None,
+        interval: str | None = None,
+        n_resamples: int | None = None,
+        rng: Rng = None,
+    ) -> Result:
+        """Linear, logistic or Poisson regression, of which any column may be measured.
+
+        Parameters
+        ----------
+        formula
+            Such as ``"y ~ a * b + log(c)"``, with backticks around a name that has spaces or
+            punctuation. It may call a fixed list of functions, and runs no other code.
+        family
+            ``"gaussian"``, ``"binomial"`` (logistic) or ``"poisson"``.
+        errors
+            ``"classical"`` or ``"robust"`` (HC3). With clusters or a measured column they are
+            always robust; otherwise classical by default.
+        null
+            The value that each coefficient is tested against; by default 0.
+
+        Returns
+        -------
+        Result
+            The terms ``Intercept`` and each coefficient, named as by formulaic: ``sex[T.M]``.
+        """
+        options = Options(
+            confidence_level=confidence_level,
+            alternative=alternative,
+            null=null,
+            method=method,
+            interval=interval,
+            n_resamples=n_resamples,
+            rng=rng,
+        )
+        from calibrant.analyses.regress import regress, resamples
+
+        family = {"linear": "gaussian", "logistic": "binomial"}.get(str(family), family)
+        choose("family", family, ("gaussian", "binomial", "poisson"))
+        if resamples(self._table, formula, family, options):
+            from calibrant.analyses.resampled.regress import regress
+        return regress(self._table, formula, family, errors, options)

@@ -1,0 +1,317 @@
+"""The means of a design's cells with their covariance: what compare, anova and posthoc test."""
+
+import operator
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from calibrant.analyses.bases import recount
+from calibrant.analyses.cautions import label_notes
+from calibrant.analyses.fitting import Fit, indicators
+from calibrant.core import shares
+from calibrant.core.arrays import Floats, Ints
+from calibrant.core.cells import Cells
+from calibrant.core.estimate import Estimate, Strata
+from calibrant.core.limits import MIN_LABELS_PER_GROUP
+from calibrant.core.means import Means, from_cells, from_moments, means_and_shares
+from calibrant.data.groups import Factors, Groups
+from calibrant.data.prepared import Block, Prepared
+from calibrant.data.variables import Values
+from calibrant.errors import CalibrantError
+from calibrant.words import count, listing
+
+_FEW_CLUSTERS = 5
+
+
+def pools(groups: Groups, equal_var: bool | None, *, default: bool) -> bool:
+    """Whether the variance is pooled. Asking for that where it cannot be is refused."""
+    if equal_var not in (None, True, False):
+        raise CalibrantError(f"equal_var must be True or False, not {equal_var!r}.")
+    if equal_var and groups.robust:
+        cause = "a measured column" if groups.prepared.measured else "clusters"
+        raise CalibrantError(
+            f"With {cause} the variance is always robust, and cannot be pooled. Leave out "
+            "equal_var."
+        )
+    return not groups.robust and (default if equal_var is None else bool(equal_var))
+
+
+@dataclass(frozen=True)
+class CellMeans:
+    """The cells' means on each basis."""
+
+    groups: Groups
+    pooled: bool = False
+
+    @property
+    def bases(self) -> tuple[str, ...]:
+        return self.fit.bases
+
+    @cached_property
+    def fit(self) -> Fit:
+        """A design of the outcomes, and then indicators of the cells but the first."""
+        prepared, outcomes, factors = (
+            self.groups.prepared,
+            self.groups.outcomes,
+            self.groups.factors,
+        )
+        measured = [j for j, name in enumerate(outcomes) if name in prepared.measured]
+        if self.assigned:
+            measured += range(len(outcomes), len(outcomes) + factors.size - 1)
+        cells = () if self.groups.compared else factors.names
+        return Fit(prepared, partial(_design, outcomes, factors), measured, cells)
+
+    @property
+    def assigned(self) -> bool:
+        """Whether a model assigned the rows to cells."""
+        return any(name in self.groups.prepared.measured for name in self.groups.factors.names)
+
+    def on(self, basis: str) -> Means:
+        found = self._found
+        if basis not in found:
+            found[basis] = self._jackknifed(basis) if self._is_robust(basis) else self._plain(basis)
+        return found[basis]
+
+    def sizes(self, basis: str) -> dict[str, int | None]:
+        """The `n` and `n_gold` of a row."""
+        n = self.on(basis).n
+        labelled = len(self.fit.sums.weight) if basis == "corrected" else n
+        return {"n": n, "n_gold": labelled if basis in ("corrected", "gold") else None}
+
+    @cached_property
+    def binary(self) -> bool:
+        """Whether the one outcome is measured, with labels of 0 and 1."""
+        outcomes = self.groups.outcomes
+        if len(outcomes) > 1 or outcomes[0] not in self.groups.prepared.measured:
+            return False
+        return shares.is_binary(self.fit.sums.y[0])
+
+    def share(self, contrast: Floats) -> shares.Linear:
+        """A contrast of the corrected means of a `binary` outcome, for its score interval."""
+        means = self.on("corrected")
+        found = means.raw.transform(contrast[None] * means.scale[0])
+        effects, chances = self._label_effects
+        value = found.value[0] + contrast.sum() * means.origin[0]
+        return shares.Linear(value, found.std_error[0], effects @ contrast, chances)
+
+    def notes(self) -> list[str]:
+        """Cautions on the data. Call it after `on`."""
+        groups, prepared = self.groups, self.groups.prepared
+        if prepared.measured:
+            recount(self.fit)
+        notes = prepared.notes()
+        for name, labels in zip(
+            (name for name in groups.outcomes if name in prepared.measured),
+            self.fit.sums.y if prepared.measured else (),
+            strict=False,
+        ):
+            notes += label_notes(name, labels)
+        if self.pooled:
+            notes += [
+                f"Warning: '{name}' has no spread where {groups.factors.describe(cell)}, so the "
+                "groups' variances may well not be equal, as this test assumes."
+                for name, cells in zip(groups.outcomes, self._summary[0], strict=True)
+                for cell in np.flatnonzero(~cells.has_spread & (cells.n > 1))[:1]
+            ]
+        if prepared.cluster is not None and not prepared.measured:
+            clusters = self._summary[1]
+            if clusters.min() < _FEW_CLUSTERS and clusters.max() > 2 * clusters.min():
+                notes.append(
+                    f"Warning: only {clusters.min()} clusters have rows where "
+                    f"{groups.factors.describe(clusters.argmin())}, so intervals may be too narrow."
+                )
+        return notes
+
+    @cached_property
+    def _found(self) -> dict[str, Means]:
+        return {}
+
+    def _is_robust(self, basis: str) -> bool:
+        if basis == "corrected" or self.groups.prepared.cluster is not None:
+            return True
+        return basis == "gold" and np.ptp(self.fit.sums.weight) > 0
+
+    @cached_property
+    def _scored(self) -> Prepared:
+        prepared = self.groups.prepared
+        return prepared.naive() if prepared.measured else prepared
+
+    @cached_property
+    def _summary(self) -> tuple[list[Cells], Ints]:
+        """The cells of the rows as they stand, and how many clusters each has."""
+        groups = self.groups
+        cells, pairs = self._scored.fold(partial(_cells, groups.outcomes, groups.factors), _merge)
+        return cells, np.bincount(pairs % groups.factors.size, minlength=groups.factors.size)
+
+    @cached_property
+    def _gold(self) -> tuple[Floats, Ints]:
+        """The outcomes and the cell of each labelled row."""
+        q, design = len(self.groups.outcomes), self.fit.correction.gold_design
+        return design[:q], np.rint(np.arange(1, len(design) - q + 1) @ design[q:]).astype(np.intp)
+
+    def _plain(self, basis: str) -> Means:
+        groups = self.groups
+        if basis == "gold":
+            outcomes, cell = self._gold
+            cells = [Cells.of(values, cell, groups.factors.size) for values in outcomes]
+        else:
+            cells = self._summary[0]
+        require_testable(groups, cells, pooled=self.pooled, lenient=basis != "observed")
+        products = None
+        if len(cells) > 1 and basis == "gold":
+            products = _cross_products(cells, outcomes, cell)
+        elif len(cells) > 1:
+            step = partial(_block_products, groups.outcomes, groups.factors, cells)
+            products = self._scored.fold(step, operator.add)
+        return from_cells(cells, products, pooled=self.pooled, compared=groups.compared)
+
+    def _jackknifed(self, basis: str) -> Means:
+        groups, fit = self.groups, self.fit
+        if basis in ("observed", "naive"):
+            cells, clusters = self._summary
+            require_testable(groups, cells, pooled=True, lenient=True)
+            if (clusters := clusters[: groups.compared]).min() < 2:
+                raise CalibrantError(
+                    f"All rows where {groups.factors.describe(clusters.argmin())} are in one "
+                    f"cluster of '{groups.prepared.cluster}', so that group cannot be told from "
+                    "its cluster. Each group needs at least 2 clusters."
+                )
+        elif basis == "corrected":
+            self._require_labels()
+        means = from_moments(fit.moments(basis), len(groups.outcomes))
+        if (empty := means.counts[: groups.compared] <= 0).any():
+            raise CalibrantError(
+                f"Too few labels: by them, no rows are truly in the group "
+                f"{groups.factors.describe(empty.argmax())}. Label more of its rows."
+            )
+        if basis == "corrected" and self.binary:
+            return self._with_unseen_labels(means)
+        for name in np.array(groups.outcomes, object)[~means.has_spread]:
+            where = " on the labelled rows" if basis in ("corrected", "gold") else ""
+            raise CalibrantError(_no_spread(name, where))
+        return means
+
+    def _require_labels(self) -> None:
+        groups = self.groups
+        if not self.assigned and not groups.prepared.source.streams:
+            _require_rows(
+                groups.factors,
+                np.bincount(
+                    groups.factors.codes(groups.prepared.whole().values),
+                    minlength=groups.factors.size,
+                ),
+            )
+        recount(self.fit)
+        cell, cluster = self._gold[1], self.fit.sums.cluster
+        for group in range(groups.compared or 0):
+            labelled = np.flatnonzero(cell == group) if cluster is None else cluster[cell == group]
+            if (units := len(np.unique(labelled))) < MIN_LABELS_PER_GROUP:
+                unit = "labelled row" if cluster is None else "labelled cluster"
+                raise CalibrantError(
+                    f"Too few labels: the group {groups.factors.describe(group)} has "
+                    f"{count(units, unit)}, and each group needs at least "
+                    f"{MIN_LABELS_PER_GROUP}. Label more of its rows."
+                )
+
+    def _with_unseen_labels(self, means: Means) -> Means:
+        """Give a cell whose 0/1 labels are all alike the variance of Laplace's 1 in n + 2."""
+        (labels,), cell = self._gold
+        cells, raw = Cells.of(labels, cell, self.groups.factors.size), means.raw
+        chance = 1 / (cells.n + 2)
+        unseen = np.sqrt(chance * (1 - chance) / np.maximum(cells.n, 1)) / means.scale[0]
+        extra = np.diag(unseen)[~cells.has_spread]
+        if not len(extra):
+            return means
+        of_unit = np.append(raw.strata.of_unit, np.full(len(extra), len(raw.strata.df)))
+        strata = Strata(of_unit, np.append(raw.strata.df, raw.strata.most), raw.strata.most)
+        estimate = Estimate(raw.value, np.vstack([raw.deviations, extra]), strata)
+        drift = np.vstack([means.drift, np.zeros_like(extra)])
+        return replace(means, estimate=estimate, drift=drift)
+
+    @cached_property
+    def _label_effects(self) -> tuple[Floats, Floats]:
+        correction, size = self.fit.correction, self.groups.factors.size
+        effects = shares.label_effects(correction, 0, means_and_shares(correction.moments, 1))
+        return effects[:, :size] * correction.moments.scale[0], correction.predictions(0)
+
+
+def require_testable(groups: Groups, cells: list[Cells], *, pooled: bool, lenient: bool) -> None:
+    """Refuse an empty cell, and a variance that cannot be estimated.
+
+    Unless the variance is `pooled` each cell needs its own. `lenient` lets that be zero.
+    """
+    factors, n = groups.factors, cells[0].n[: groups.compared]
+    _require_rows(factors, n)
+    if n.max() < 2:
+        raise CalibrantError(
+            f"Each group of {listing(factors.names)} has one row, which leaves nothing to measure "
+            "error by. Use fewer factors, or regress without the interactions."
+        )
+    if not pooled and n.min() < 2:
+        raise CalibrantError(
+            f"The group {factors.describe(n.argmin())} has only 1 row, so it has no variance of "
+            "its own. Collect more, or pool the variances with equal_var=True."
+        )
+    for name, cell in zip(groups.outcomes, cells, strict=True):
+        spread = cell.has_spread[: groups.compared]
+        if not spread.any():
+            raise CalibrantError(_no_spread(name, f" of {listing(factors.names)}"))
+        if not (pooled or lenient or spread.all()):
+            raise CalibrantError(
+                f"'{name}' has no spread in the group {factors.describe(spread.argmin())}, and "
+                "this test needs each group's own variance. Pool them with equal_var=True, or use "
+                "a permutation test."
+            )
+
+
+def _require_rows(factors: Factors, n: Ints) -> None:
+    if n.min() == 0:
+        raise CalibrantError(
+            f"The cell {factors.describe(n.argmin())} is empty, and every combination of levels "
+            "needs rows. Leave out one of these levels, or merge it with another."
+        )
+
+
+def _no_spread(name: str, where: str) -> str:
+    return (
+        f"'{name}' has no spread within any group{where}, so there is no error to test a "
+        "difference against. Check that it is the column you meant."
+    )
+
+
+def _design(
+    outcomes: tuple[str, ...], factors: Factors, values: Mapping[str, Values]
+) -> list[Floats]:
+    cells = indicators(factors.codes(values), range(1, factors.size))
+    return [*(values[name] for name in outcomes), *cells]
+
+
+def _cells(outcomes: tuple[str, ...], factors: Factors, block: Block) -> tuple[list[Cells], Ints]:
+    cell = factors.codes(block.values)
+    pairs = cell[:0] if block.cluster is None else np.unique(block.cluster * factors.size + cell)
+    return [Cells.of(block.values[name], cell, factors.size) for name in outcomes], pairs
+
+
+def _merge(
+    first: tuple[list[Cells], Ints], second: tuple[list[Cells], Ints]
+) -> tuple[list[Cells], Ints]:
+    return list(map(operator.add, first[0], second[0])), np.union1d(first[1], second[1])
+
+
+def _block_products(
+    outcomes: tuple[str, ...], factors: Factors, cells: list[Cells], block: Block
+) -> Floats:
+    values = np.array([block.values[name] for name in outcomes])
+    return _cross_products(cells, values, factors.codes(block.values))
+
+
+def _cross_products(cells: list[Cells], outcomes: Floats, cell: Ints) -> Floats:
+    """Each cell's correlations between outcomes, which add across blocks."""
+    units = [
+        ((values - own.low[cell]) - own.offset[cell]) / np.where(own.length, own.length, 1)[cell]
+        for values, own in zip(outcomes, cells, strict=True)
+    ]
+    size = len(cells[0].n)
+    return np.array([[np.bincount(cell, a * b, size) for a in units] for b in units]).T

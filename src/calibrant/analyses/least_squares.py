@@ -1,0 +1,193 @@
+"""Linear regression: by QR on ordinary rows, and by the moment engine with labels or clusters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+
+import numpy as np
+
+from calibrant.analyses.cautions import label_notes
+from calibrant.analyses.coefficients import (
+    Coefficients,
+    collinear,
+    grouped_df,
+    inferences,
+    require_finite_labels,
+    require_labels,
+    require_rows,
+)
+from calibrant.analyses.differences import hypothesis
+from calibrant.analyses.fitting import Fit
+from calibrant.analyses.options import Options
+from calibrant.core import regression, shares
+from calibrant.core.arrays import Floats, centre_and_scale
+from calibrant.core.estimate import Estimate, Inference
+from calibrant.core.ftests import f_test
+from calibrant.core.moments import Moments
+from calibrant.core.regression import EXACT, SQUARED, Squares
+from calibrant.data.design import Design, Model
+from calibrant.data.prepared import Block
+from calibrant.data.variables import Values
+from calibrant.errors import CalibrantError
+
+
+def ordinary(model: Model, robust: bool, options: Options) -> Coefficients:
+    """The textbook's fit in one pass; HC3 errors take a second."""
+    prepared, design = model.prepared, model.design
+    squares = checked_squares(model)
+    r_squared, k = squares.r_squared, len(design.names)
+    fit = {
+        "r_squared": r_squared,
+        "adjusted_r_squared": 1 - (1 - r_squared) * (squares.df + k) / squares.df,
+        "residual_sd": abs(squares.r[-1, -1]) / np.sqrt(squares.df) * squares.scale[-1],
+    }
+    if robust:
+        found, loose = squares.robust(prepared.fold(partial(_deletions, design, squares), _stack))
+        return Coefficients(inferences(found, options, loose), squares.n, fit=fit)
+    if k:
+        explained = np.square(squares.r[-k - 1 : -1, -1] / squares.r[-1, -1]).sum()
+        test = f_test(explained / k * squares.df, k, squares.df)
+        fit |= {"f": test.statistic, "df": k, "df_error": squares.df, "p_value": test.p_value}
+    return Coefficients(inferences(squares.classical(), options), squares.n, fit=fit)
+
+
+def checked_squares(model: Model) -> Squares:
+    """The QR factor of a model of ordinary columns, which must have a unique, inexact fit."""
+    prepared, design = model.prepared, model.design
+    first = _outcome_last(design, prepared.head)
+    centre, scale = np.array([centre_and_scale(column) for column in first]).T
+    root = prepared.fold(partial(_triangle, design, centre, scale), regression.stack)
+    squares = Squares(root, centre, scale, design.formula.intercept)
+    require_rows(design, squares.n)
+    if tied := squares.dependent(EXACT):
+        raise collinear([design.names[j] for j in tied], on_labels=False)
+    _require_error(design, squares, 0.0)
+    return squares
+
+
+@dataclass(frozen=True)
+class Jackknifed:
+    """The regression on each basis, from one pass of the moment engine."""
+
+    model: Model
+    options: Options
+
+    @cached_property
+    def fit(self) -> Fit:
+        design = self.model.design
+        measured = sorted({j % (1 + len(design.names)) for j in design.measured})
+        return Fit(self.model.prepared, partial(_outcome_first, design), measured)
+
+    def on(self, basis: str) -> Coefficients:
+        design, intercept = self.model.design, self.model.design.formula.intercept
+        moments = self._moments(basis)
+        squares = Squares.of(moments, intercept)
+        require_rows(design, moments.n)
+        if tied := squares.dependent(SQUARED):
+            raise collinear([design.names[j] for j in tied], on_labels=basis == "corrected")
+        scored = basis == "corrected" and self._binary
+        if not scored:
+            _require_error(design, squares, 1e-7)
+        statistic, matrix, offset = regression.from_moments(moments, intercept)
+        found, df, loose = moments.estimate(statistic).transform(matrix, offset), None, None
+        labelled = basis in ("corrected", "gold")
+        if self.fit.prepared.cluster is None:
+            df = grouped_df(found, self._predictors, intercept) if labelled else None
+        elif basis != "corrected" and design.names:
+            loose = regression.unidentified(moments, intercept)
+        if scored:
+            effects = shares.label_effects(self.fit.correction, 0, statistic) @ matrix.T
+            results = self._score_intervals(found, effects, found.df if df is None else df)
+        else:
+            results = inferences(found, self.options, loose, df)
+        n_gold = len(self.fit.sums.weight) if labelled else None
+        return Coefficients(results, moments.n, n_gold, {"r_squared": squares.r_squared})
+
+    def notes(self) -> list[str]:
+        names = [self.model.design.formula.outcome.name, *self.model.design.names]
+        labels = zip(self.fit.layout.measured, self.fit.sums.y, strict=True)
+        return [note for j, column in labels for note in label_notes(names[j], column)][:1]
+
+    def _moments(self, basis: str) -> Moments:
+        fit, design = self.fit, self.model.design
+        if basis == "corrected":
+            self._require_labels()
+        if basis == "naive" and len(fit.sums.total) > 1 + len(fit.layout.centre):
+            scored = fit.prepared.derive(partial(_finite_rows, design)).naive()
+            return Fit(scored, fit.design).moments("observed")
+        return fit.moments(basis)
+
+    def _require_labels(self) -> None:
+        fit, design = self.fit, self.model.design
+        require_finite_labels(design, fit.layout.measured, fit.sums.y)
+        squares = Squares.of(fit.moments("gold"), design.formula.intercept)
+        tied = squares.dependent(SQUARED)
+        if tied and len(fit.sums.total) == 1 + len(fit.layout.centre):
+            everywhere = Squares.of(fit.moments("naive"), design.formula.intercept)
+            if everywhere.dependent(SQUARED) == tied:
+                raise collinear([design.names[j] for j in tied], on_labels=False)
+        require_labels(self.model, self._predictors, fit.sums.cluster)
+        if tied:
+            raise collinear([design.names[j] for j in tied], on_labels=True)
+
+    @property
+    def _predictors(self) -> Floats:
+        return self.fit.correction.gold_design[1:]
+
+    @property
+    def _binary(self) -> bool:
+        """Whether only the outcome is measured, with labels of 0 and 1."""
+        return list(self.fit.measured) == [0] and shares.is_binary(self.fit.sums.y[0])
+
+    def _score_intervals(self, found: Estimate, effects: Floats, df: Floats) -> list[Inference]:
+        chances = self.fit.correction.predictions(0)
+        limits = (-np.inf, np.inf) if self.model.design.names else (0, 1)
+        return [
+            shares.Linear(value, error, own, chances).infer(
+                free, **hypothesis(self.options), limits=limits
+            )
+            for value, error, own, free in zip(
+                found.value, found.std_error, effects.T, df, strict=True
+            )
+        ]
+
+
+def _require_error(design: Design, squares: Squares, tolerance: float) -> None:
+    name = design.formula.outcome.name
+    if squares.constant[-1]:
+        raise CalibrantError(
+            f"The outcome '{name}' has no spread, so there is nothing to explain. Check that it is "
+            "the column you meant."
+        )
+    if squares.fits_exactly(tolerance):
+        raise CalibrantError(
+            f"The terms give '{name}' exactly, which leaves no spread to test them against. Check "
+            "that it was not computed from them."
+        )
+
+
+def _outcome_first(design: Design, values: Mapping[str, Values]) -> list[Floats]:
+    y, *columns = design(values)
+    return [y - columns[-1], *columns[:-1]] if design.formula.offsets else [y, *columns]
+
+
+def _outcome_last(design: Design, block: Block) -> list[Floats]:
+    y, *columns = _outcome_first(design, block.values)
+    return [*columns, y]
+
+
+def _triangle(design: Design, centre: Floats, scale: Floats, block: Block) -> Floats:
+    return regression.triangle(regression.standardise(_outcome_last(design, block), centre, scale))
+
+
+def _deletions(design: Design, squares: Squares, block: Block) -> Floats:
+    columns = _outcome_last(design, block)
+    return squares.deletions(regression.standardise(columns, squares.centre, squares.scale))
+
+
+def _stack(first: Floats, second: Floats) -> Floats:
+    return np.array(list(map(regression.stack, first, second)))
+
+
+def _finite_rows(design: Design, block: Block) -> Block:
+    return block.take(reduce(np.logical_and, map(np.isfinite, design(block.values))))

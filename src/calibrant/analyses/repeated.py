@@ -1,0 +1,178 @@
+"""The classical analysis of repeated measures and mixed designs.
+
+Each within term is a set of orthonormal contrasts of a subject's values, and has its own error.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from calibrant.analyses.effects import MODEL, Effect, term_name
+from calibrant.core import factorial, ftests
+from calibrant.core.arrays import ROUNDING, Floats, Ints
+from calibrant.core.estimate import Estimate, Strata
+from calibrant.core.means import Means
+from calibrant.data.groups import Factors
+from calibrant.data.subjects import Repeated
+from calibrant.errors import CalibrantError
+from calibrant.words import listing
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Each subject's values in the conditions, as ``(value − origin) / scale``."""
+
+    design: Repeated
+    values: Floats
+    origin: float
+    scale: float
+    rounding: float
+    """The spread of `values` that rounding alone can give."""
+
+    @classmethod
+    def of(cls, design: Repeated) -> "Profiles":
+        wide = design.wide(design.groups.outcomes[0])
+        origin, scale = float(wide.min()), float(np.ldexp(1.0, np.frexp(np.ptp(wide))[1]))
+        rounding = ROUNDING / 2 * float(np.abs(wide).max()) / scale
+        return cls(design, (wide - origin) / scale, origin, scale, rounding)
+
+    @cached_property
+    def between(self) -> Factors:
+        return self.design.groups.factors.only(self.design.between)
+
+    @cached_property
+    def within(self) -> Factors:
+        return self.design.groups.factors.only(self.design.within)
+
+    @cached_property
+    def cell(self) -> Ints:
+        """Each subject's cell of the between factors."""
+        return self.design.cells()
+
+    @cached_property
+    def counts(self) -> Floats:
+        counts = np.bincount(self.cell, minlength=self.between.size)
+        if counts.min() == 0:
+            raise CalibrantError(
+                f"The cell {self.between.describe(counts.argmin())} is empty: no subject in it "
+                "has every condition. Leave out one of these levels, or merge it with another."
+            )
+        if counts.max() < 2:
+            raise CalibrantError(
+                f"Each group of {listing(self.between.names)} has one subject, which leaves "
+                "nothing to measure error by. Use fewer between factors."
+            )
+        return counts.astype(float)
+
+    @cached_property
+    def table(self) -> Floats:
+        """The means, as between cells by conditions."""
+        sums = [np.bincount(self.cell, column, len(self.counts)) for column in self.values.T]
+        return np.array(sums).T / self.counts[:, None]
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return self.values - self.table[self.cell]
+
+    @property
+    def df(self) -> int:
+        return len(self.values) - len(self.counts)
+
+    def means(self) -> Means:
+        """The means of all cells, each group of subjects with its own covariance."""
+        n, (k, m) = self.counts, self.table.shape
+        df, squares = np.maximum(n - 1, 1), np.square(self.residuals).sum()
+        deviations = np.zeros((k, m, k, m))
+        for cell in range(k):
+            root = np.linalg.qr(self.residuals[self.cell == cell], mode="r")
+            deviations[cell, : len(root), cell] = root / np.sqrt(n[cell] * df[cell])
+        strata = Strata(np.repeat(np.arange(k), m), df, self.df)
+        estimate = Estimate(self.table.ravel(), deviations.reshape(k * m, -1), strata)
+        return Means(
+            estimate,
+            estimate,
+            np.array([self.origin]),
+            np.array([self.scale]),
+            np.repeat(n, m),
+            np.array([[squares]]),
+            self.df * m,
+            "welch",
+            len(self.design.block),
+            np.array([squares > 0]),
+            np.zeros((k * m, k * m)),
+        )
+
+
+def repeated_effects(profiles: Profiles, ss_type: int) -> list[Effect]:
+    """The whole model, and then each term. The between factors come first in the design."""
+    factors, b = profiles.design.groups.factors, len(profiles.between.names)
+    strata = {
+        within: _Stratum(profiles, within)
+        for within in [*[()] * bool(b), *factorial.terms(len(profiles.within.names))]
+    }
+    found = []
+    for term in factorial.terms(len(factors.names)):
+        between, within = tuple(f for f in term if f < b), tuple(f - b for f in term if f >= b)
+        contrast = factorial.hypothesis(profiles.between.shape, between, profiles.counts, ss_type)
+        found.append(strata[within].effect(term_name(factors, term), contrast[0]))
+    wholes = [stratum.whole() for stratum in strata.values()]
+    sum_sq, error = (
+        sum(x) for x in zip(*((e.sum_sq, e.sum_sq_error) for e in wholes), strict=True)
+    )
+    test = ftests.combined([whole.test for whole in wholes])
+    sizes = _generalised(profiles, sum_sq)
+    return [
+        Effect(MODEL, test, sum_sq / (sum_sq + error), sum_sq, error, profiles.scale, sizes),
+        *found,
+    ]
+
+
+@dataclass(frozen=True)
+class _Stratum:
+    """The contrasts of one within term; the empty term is the subjects' means."""
+
+    profiles: Profiles
+    term: factorial.Term
+
+    @cached_property
+    def coding(self) -> Floats:
+        return factorial.coding(self.profiles.within.shape, self.term)
+
+    @cached_property
+    def error(self) -> Floats:
+        profiles = self.profiles
+        residuals = profiles.residuals @ self.coding
+        if np.abs(residuals).max() <= profiles.rounding * np.sqrt(len(self.coding)):
+            name = term_name(profiles.within, self.term)
+            alike = f"responds to '{name}' in the same way" if name else "has their group's mean"
+            raise CalibrantError(
+                f"'{profiles.design.groups.outcomes[0]}' has no spread to test against: every "
+                f"subject {alike}. Check that it is the column you meant."
+            )
+        return residuals.T @ residuals
+
+    def whole(self) -> Effect:
+        k = len(self.profiles.counts)
+        return self._test(MODEL, np.eye(k) if self.term else factorial.contrasts(k).T)
+
+    def effect(self, name: str, contrast: Floats) -> Effect:
+        effect, profiles = self._test(name, contrast), self.profiles
+        if len(self.error) < 2:
+            return effect
+        found = ftests.sphericity(self.error, profiles.df, profiles.within.size, effect.test)
+        return replace(effect, sphericity=found)
+
+    def _test(self, name: str, contrast: Floats) -> Effect:
+        profiles, p = self.profiles, len(self.error)
+        explained = factorial.explained(contrast, profiles.table @ self.coding, profiles.counts)
+        sum_sq, error = float(np.square(explained).sum()), float(np.trace(self.error))
+        df, df_error = len(contrast) * p, profiles.df * p
+        test = ftests.f_test(sum_sq / df / (error / df_error), df, df_error)
+        sizes = _generalised(profiles, sum_sq)
+        return Effect(name, test, sum_sq / (sum_sq + error), sum_sq, error, profiles.scale, sizes)
+
+
+def _generalised(profiles: Profiles, sum_sq: float) -> dict[str, float]:
+    """Olejnik and Algina's η², which counts all the subjects' variation as error."""
+    return {"generalized_eta_squared": sum_sq / (sum_sq + np.square(profiles.residuals).sum())}

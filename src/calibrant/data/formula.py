@@ -1,0 +1,214 @@
+"""Reading a formula into terms. Formulaic parses it; nothing in it is evaluated as Python."""
+
+import ast
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from calibrant.core.limits import MAX_TERMS
+from calibrant.data.expressions import Apply, Column, Expression, Reader, columns_in
+from calibrant.errors import CalibrantError
+
+_LONGEST = 10_000  # characters
+_MOST_EXPANDED = 50_000  # products that the parser may form before it merges equal ones
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`""")
+_CONTRASTS = {
+    "Treatment": "treatment",
+    "Sum": "sum",
+    "Helmert": "helmert",
+    "Diff": "diff",
+    "Poly": "poly",
+}
+_EXAMPLE = "A formula looks like 'y ~ a + b', with backticks around a name such as `my score (%)`."
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One part of a term: a column, or an expression of columns."""
+
+    name: str
+    expression: Expression
+    categorical: bool = False
+    """Whether it is wrapped in ``C``."""
+    contrast: str = "treatment"
+    reference: Any = None
+    levels: tuple[Any, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Formula:
+    outcome: Factor
+    terms: tuple[tuple[Factor, ...], ...]
+    intercept: bool
+    offsets: tuple[Factor, ...]
+
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        """The outcome, the predictors and the offsets, each once."""
+        predictors = (factor for term in self.terms for factor in term)
+        return tuple(dict.fromkeys((self.outcome, *predictors, *self.offsets)))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        found = (name for factor in self.factors for name in columns_in(factor.expression))
+        return tuple(dict.fromkeys(found))
+
+
+def parse(formula: str, available: Sequence[str] = (".",)) -> Formula:
+    """Read a formula, or refuse it. Its ``.`` stands for the other `available` columns."""
+    if not isinstance(formula, str) or "~" not in formula:
+        raise CalibrantError(f"{formula!r} is not a formula. {_EXAMPLE}")
+    if len(formula) > _LONGEST:
+        raise CalibrantError(f"The formula is past the limit of {_LONGEST:,} characters.")
+    return _parse(formula, tuple(available) if re.search(r"(?<!\w)\.(?!\w)", formula) else ())
+
+
+@lru_cache(maxsize=64)
+def _parse(formula: str, available: tuple[str, ...]) -> Formula:
+    from formulaic.errors import FormulaicError
+
+    names = _Names(formula)
+    try:
+        left, right = _sides(names.masked, tuple(map(names.stand_in, available)))
+        outcomes = [names.factor(factor) for term in left for factor in term.factors]
+        terms = [tuple(map(names.factor, term.factors)) for term in right if term != "1"]
+    except (FormulaicError, SyntaxError, RecursionError, OverflowError, MemoryError) as error:
+        cause = names.restore(str(error).partition("\n")[0]).rstrip(".")
+        raise CalibrantError(f"The formula cannot be read: {cause}. {_EXAMPLE}") from None
+    if len(outcomes) != 1 or outcomes[0].categorical:
+        raise CalibrantError(f"A formula has one numeric outcome before its ~. {_EXAMPLE}")
+    offsets = tuple(term[0] for term in terms if len(term) == 1 and _is_offset(term[0]))
+    terms = [term for term in terms if not (len(term) == 1 and _is_offset(term[0]))]
+    parsed = Formula(outcomes[0], tuple(terms), len(terms) + len(offsets) < len(right), offsets)
+    _require_sense(parsed)
+    return parsed
+
+
+def _sides(text: str, available: tuple[str, ...]) -> tuple[list[Any], list[Any]]:
+    from formulaic import Formula as Parsed
+    from formulaic.parser import DefaultFormulaParser
+
+    if _expansion(DefaultFormulaParser().get_ast(text), max(len(available), 1)) > _MOST_EXPANDED:
+        raise CalibrantError(_too_many())
+    parsed = Parsed(text, _context={"__formulaic_variables_available__": list(available)})
+    sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
+    if not all(hasattr(side, "required_variables") and hasattr(side, "append") for side in sides):
+        raise CalibrantError(
+            f"A formula has one outcome, one ~ and no |. For a random effect such as "
+            f"(1 | subject), declare that column as the cluster. {_EXAMPLE}"
+        )
+    return list(sides[0]), list(sides[1])  # type: ignore[arg-type]
+
+
+def _expansion(node: Any, dot: int) -> float:
+    """An upper bound on the terms that a node of formulaic's syntax tree expands to."""
+    if not hasattr(node, "operator"):
+        return 1
+    symbol, sizes = node.operator.symbol, [_expansion(one, dot) for one in node.args]
+    if symbol in ("**", "^"):
+        power = getattr(node.args[1], "token", "")
+        size = max(sizes[0], 2) ** min(int(power), 20) if power.isdecimal() else sizes[0]
+    elif symbol in ("*", ":"):
+        size = sizes[0] * sizes[1] + (sum(sizes) if symbol == "*" else 0)
+    else:
+        size = dot if symbol == "." else sum(sizes)
+    if size > _MOST_EXPANDED:
+        raise CalibrantError(_too_many())
+    return size
+
+
+def _too_many() -> str:
+    return f"The formula expands past the limit of {MAX_TERMS} terms. Use fewer interactions."
+
+
+def _is_offset(factor: Factor) -> bool:
+    return factor.name.startswith("offset(") and isinstance(factor.expression, Apply)
+
+
+def _require_sense(formula: Formula) -> None:
+    if not formula.terms and not formula.intercept:
+        raise CalibrantError(f"The formula has nothing to estimate after its ~. {_EXAMPLE}")
+    if len(formula.terms) > MAX_TERMS:
+        raise CalibrantError(_too_many())
+    for factor in (formula.outcome, *(factor for term in formula.terms for factor in term)):
+        if _is_offset(factor) or not columns_in(factor.expression):
+            raise CalibrantError(
+                f"'{factor.name}' cannot stand there in a formula: a term is made of columns, and "
+                "an offset is added on its own. Write arithmetic inside I(), as in I(2 * x)."
+            )
+    if (formula.outcome,) in formula.terms:
+        raise CalibrantError(
+            f"'{formula.outcome.name}' is on both sides of the formula. Leave it out on the right."
+        )
+
+
+class _Names:
+    """Stand-ins for the names in backticks, so that the parser sees only plain words."""
+
+    def __init__(self, formula: str) -> None:
+        self._prefix = "column" + "_" * (1 + max(map(len, re.findall("_+", formula)), default=0))
+        self.quoted: dict[str, str] = {}
+        self._words: dict[str, str] = {}
+        self._plain = set(re.findall(r"[^\W\d][\w.]*", _QUOTED.sub(" ", formula)))
+        self.masked = _QUOTED.sub(
+            lambda found: found[0] if found[1] is None else f" {self.stand_in(found[1])} ", formula
+        )
+
+    def stand_in(self, name: str) -> str:
+        if name in self._plain:
+            return name
+        word = self._words.setdefault(name, f"{self._prefix}{len(self._words)}_")
+        self.quoted[word] = name
+        return word
+
+    def restore(self, text: str) -> str:
+        return re.sub(rf"{self._prefix}\d+_", lambda found: f"`{self.quoted[found[0]]}`", text)
+
+    def factor(self, factor: Any) -> Factor:
+        """Formulaic's factor as ours."""
+        if factor.eval_method.value == "lookup":
+            name = self.quoted.get(factor.expr, factor.expr)
+            return Factor(f"`{name}`" if name == "Intercept" else name, Column(name))
+        reader = Reader(self.restore(factor.expr), self.quoted)
+        match node := ast.parse(factor.expr, mode="eval").body:
+            case ast.Call(func=ast.Name(id="C"), args=[_, *_]):
+                return _categorical(reader, node)
+            case ast.Call(func=ast.Name(id="offset"), args=[inner], keywords=[]):
+                return Factor(reader.text, Apply(_same, (reader.expression(inner),)))
+        return Factor(reader.text, reader.expression(node))
+
+
+def _same(values: Any) -> Any:
+    return values
+
+
+def _categorical(reader: Reader, call: ast.Call) -> Factor:
+    """``C(column, Treatment('b'), levels=[...])``, or ``C`` of a comparison."""
+    given = dict(zip(("data", "contrasts", "extra"), call.args, strict=False))
+    given |= {str(keyword.arg): keyword.value for keyword in call.keywords}
+    data, coding = given.pop("data"), given.pop("contrasts", ast.Name("Treatment"))
+    levels = reader.literal(given.pop("levels")) if "levels" in given else None
+    base = [*coding.args, *coding.keywords] if isinstance(coding, ast.Call) else []
+    match coding.func if isinstance(coding, ast.Call) else coding:
+        case ast.Name(id=name) if name in _CONTRASTS:
+            contrast = _CONTRASTS[name]
+        case ast.Attribute(value=ast.Name(id="contr"), attr=name) if name in _CONTRASTS.values():
+            contrast = name
+        case _:
+            raise reader.refusal()
+    match base:
+        case []:
+            reference = None
+        case [ast.keyword("base" | "reference", value) | value] if contrast == "treatment":
+            reference = reader.literal(value)  # type: ignore[arg-type]
+        case _:
+            raise reader.refusal()
+    if given or not isinstance(levels, tuple | None):
+        raise reader.refusal()
+    if reader.column(data) is None and not isinstance(data, ast.Compare):
+        raise CalibrantError(
+            f"In '{reader.text}', C takes a column or a comparison, as in C(dose) or C(age > 40)."
+        )
+    return Factor(reader.text, reader.expression(data), True, contrast, reference, levels)

@@ -1,0 +1,85 @@
+"""Paired values, from two columns or from the rows of a long table."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from calibrant.core.arrays import Floats, Ints
+from calibrant.data.prepared import Block, Prepared
+from calibrant.data.subjects import Repeated
+from calibrant.data.table import Table
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Blocks with a row for each pair. Their cluster is ``None`` where pairs are independent."""
+
+    prepared: Prepared
+    names: tuple[str, str]
+    """The keys of the two values in a block."""
+    measured: tuple[int, ...]
+    """Which of the two a model measured."""
+    what: str
+    """The difference in words."""
+    clustered: bool
+    rows_each: float = 1
+    """The rows of the table behind each pair."""
+
+
+def wide_pairs(table: Table, x: str, y: str) -> Pairs:
+    prepared = table.prepare([x, y])
+    measured = tuple(j for j, name in enumerate((x, y)) if name in prepared.measured)
+    return Pairs(prepared, (x, y), measured, f"'{x}' − '{y}'", prepared.cluster is not None)
+
+
+def long_pairs(design: Repeated) -> Pairs | None:
+    """One row for each subject; or none, where the labels do not come in whole pairs."""
+    prepared, (x,), (by,) = design.groups.prepared, design.groups.outcomes, design.within
+    block, n = design.block, int(design.subjects.max()) + 1
+    cluster = None
+    if prepared.cluster != design.subject:
+        cluster = np.empty(n, np.intp)
+        cluster[design.subjects] = block.cluster
+    names = (f"{x} (first)", f"{x} (second)")
+    if block.gold is None:
+        paired = Block(dict(zip(names, design.wide(x).T, strict=True)), cluster)
+    elif len(block) > 2 * n or (paired := _with_labels(design, names, cluster)) is None:  # type: ignore[assignment]
+        return None
+    first, second = design.groups.factors.levels[by]
+    return Pairs(
+        prepared.derive(partial(_instead, paired)),
+        names,
+        (0, 1) if prepared.measured else (),
+        f"'{x}' at '{first}' − at '{second}'",
+        cluster is not None,
+        len(block) / n,
+    )
+
+
+def _with_labels(design: Repeated, names: tuple[str, str], cluster: Ints | None) -> Block | None:
+    block, (x,), (by,) = design.block, design.groups.outcomes, design.within
+    assert block.gold is not None
+
+    def sides(values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        wide = np.full((2, len(block) // 2), np.nan)
+        wide[block.values[by][rows], design.subjects[rows]] = values
+        return wide
+
+    weight = np.ones(len(block.labelled)) if block.gold.weight is None else block.gold.weight
+    weights, labels = sides(weight, block.labelled), sides(block.gold.values[x], block.labelled)
+    if not np.allclose(*weights, rtol=1e-9, atol=0, equal_nan=True):
+        return None
+    labelled = np.flatnonzero(weights[0] > 0)
+    gold = Block(
+        dict(zip(names, labels[:, labelled], strict=True)),
+        None if cluster is None else cluster[labelled],
+        None if block.gold.weight is None else weights[0, labelled],
+    )
+    also = {x: [side for score in block.also[x] for side in sides(score)]} if block.also else {}
+    values = dict(zip(names, sides(block.values[x]), strict=True))
+    return Block(values, cluster, also=also, labelled=labelled, gold=gold)
+
+
+def _instead(paired: Block, _: Block) -> Block:
+    return paired
