@@ -43,10 +43,8 @@ def rejected(p, weights, method, alpha):
         return np.array([i not in left for i in range(size)])
     if method == "fdr_by":
         alpha /= sum(1 / k for k in range(1, size + 1))
-    for k in range(size, -1, -1):
-        passed = p <= alpha * k * weights / weights.sum()
-        if passed.sum() >= k:
-            return passed
+    step = alpha * weights / weights.sum()
+    return p <= step * max(k for k in range(size + 1) if (p <= k * step).sum() >= k)
 
 
 @pytest.mark.parametrize("method", METHODS[1:])

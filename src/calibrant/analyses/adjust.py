@@ -10,6 +10,7 @@ from calibrant.analyses.options import choose
 from calibrant.core.adjust import METHODS, adjusted
 from calibrant.core.arrays import Floats
 from calibrant.errors import CalibrantError
+from calibrant.result import About, Result, Row
 from calibrant.words import count
 
 NAMES = {
@@ -61,6 +62,22 @@ def adjust(
     return adjusted(p.ravel(), method, shares).reshape(p.shape)
 
 
+def adjustment(p_values: list[float], method: str, weights: list[float] | None) -> Result:
+    """`adjust` as a result, with one row for each p-value."""
+    pairs = zip(p_values, adjust(p_values, method, weights=weights), strict=True)
+    return Result(
+        rows=tuple(
+            Row(term=str(number), p_unadjusted=raw, p_value=p)
+            for number, (raw, p) in enumerate(pairs, start=1)
+        ),
+        _about=About(
+            title=f"p-values adjusted by {NAMES[method]}",
+            methods=f"The p-values were adjusted by {NAMES[method]}.",
+            citations=(CITATIONS[method],),
+        ),
+    )
+
+
 def _shares(weights: ArrayLike, p: Floats) -> Floats:
     shares, present = _numbers(weights, "weights"), ~np.isnan(p)
     if shares.shape != p.shape:
@@ -79,7 +96,7 @@ def _numbers(values: Any, name: str) -> Floats:
     if isinstance(values, Mapping | Set | str | bytes):
         raise CalibrantError(f"{name} must be a list of numbers, not a {type(values).__name__}.")
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.atleast_1d(list(values) if isinstance(values, Iterator) else values)
         if array.dtype == object:

@@ -1,0 +1,129 @@
+"""A call's arguments as JSON, in one spelling for all the ways of making the same call."""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from functools import partial
+from inspect import Parameter
+from numbers import Integral, Real
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+from calibrant.result import Result, about
+
+ANALYSES = (
+    "audit",
+    "mean",
+    "correlate",
+    "compare",
+    "anova",
+    "posthoc",
+    "regress",
+    "evaluate",
+    "ensemble",
+)
+"""The methods of `Study` that a plan or a ledger may have run: none takes code."""
+
+OPAQUE = "$python"
+"""The key of an object that stands for what JSON cannot hold, such as a function."""
+
+_USUAL = {"method": "analytic", "interval": "bca", "n_resamples": 9999}
+_ZERO_BY_DEFAULT = ("correlate", "compare", "regress")
+_NAME_OR_LIST = ("x", "by", "between", "within", "gold", "columns")
+_POSITIONAL = ("x", "y", "formula", "score", "function", "columns", "result")
+
+
+def stored(given: Mapping[str, Any], parameters: Mapping[str, Parameter]) -> dict[str, Any]:
+    """The arguments that differ from their defaults, so that a new option changes no old call."""
+    arguments = {}
+    for name, value in given.items():
+        value = plain(value)
+        if name in _NAME_OR_LIST and isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        default = parameters[name].default if name in parameters else Parameter.empty
+        if default is Parameter.empty or value != plain(default):
+            arguments[name] = value
+    return arguments
+
+
+def essence(method: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """What makes one call another test than a second: all but its seed and its spelling."""
+    usual = _USUAL | {"null": 0} if method in _ZERO_BY_DEFAULT else _USUAL
+    kept = {k: v for k, v in arguments.items() if k != "rng" and (k, v) not in usual.items()}
+    if method == "correlate":
+        kept["x"], kept["y"] = sorted((kept.get("x"), kept.get("y")), key=str)
+    if method == "regress":
+        pieces = str(kept.get("formula")).split("`")
+        pieces[::2] = ["".join(piece.split()) for piece in pieces[::2]]
+        kept["formula"] = "`".join(pieces)
+    return kept
+
+
+def plain(value: Any) -> Any:
+    """A value in JSON's types. Of a table or any other object only the name is kept."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
+        number = float(value)
+        if not math.isfinite(number):
+            return str(number)
+        return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain, value), key=str)
+    if isinstance(value, list | tuple | range) or getattr(value, "ndim", None) == 1:
+        return [plain(item) for item in value]
+    if isinstance(value, Result):
+        return {OPAQUE: about(value).title}
+    if callable(value):
+        return _function(value)
+    return value.isoformat() if hasattr(value, "isoformat") else {OPAQUE: type(value).__name__}
+
+
+def _function(function: Any) -> dict[str, str]:
+    while isinstance(function, partial):
+        function = function.func
+    described = {OPAQUE: getattr(function, "__name__", type(function).__name__)}
+    if isinstance(code := getattr(function, "__code__", None), CodeType):
+        described["code"] = hashlib.sha256(repr(_instructions(code)).encode()).hexdigest()[:16]
+    return described
+
+
+def _instructions(code: CodeType) -> list[Any]:
+    constants = [_instructions(c) if isinstance(c, CodeType) else plain(c) for c in code.co_consts]
+    return [code.co_code, code.co_names, constants]
+
+
+def is_opaque(value: Any) -> bool:
+    """Whether a stored value has lost something that a rerun would need."""
+    if isinstance(value, dict):
+        return OPAQUE in value or any(map(is_opaque, value.values()))
+    return isinstance(value, list) and any(map(is_opaque, value))
+
+
+def spelled(method: str, arguments: Mapping[str, Any], *, python: bool = False) -> str:
+    """``compare(score, by=arm)`` for a table, or ``compare('score', by='arm')`` for Python."""
+
+    def spell(value: Any) -> str:
+        if isinstance(value, dict) and OPAQUE in value:
+            name = str(value[OPAQUE])
+            return name if not python or name.isidentifier() else "..."
+        if isinstance(value, list) and not python:
+            rest = [f"{len(value) - 3} more"] if len(value) > 4 else value[3:]
+            return f"[{', '.join(map(spell, [*value[:3], *rest]))}]"
+        return repr(value) if python else str(value)
+
+    parts: list[str] = []
+    for name, value in arguments.items():
+        if (method, name) == ("estimate", "columns") and isinstance(value, list):
+            parts += map(spell, value)
+        elif python or name != "rng":
+            parts.append(spell(value) if name in _POSITIONAL else f"{name}={spell(value)}")
+    return f"{method}({', '.join(parts)})"

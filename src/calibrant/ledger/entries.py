@@ -1,0 +1,177 @@
+"""One analysis as a study remembers it: the call, the rows and where the data were."""
+
+import json
+import math
+import platform
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
+from importlib import metadata
+from typing import Any
+
+from calibrant import __version__
+from calibrant.data.measured import Measured
+from calibrant.ledger import calls
+from calibrant.ledger.chain import Link
+from calibrant.result import BASES, About, Result, Row, about, reported
+
+_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "formulaic")
+_NUMBERS = (
+    *("estimate", "std_error", "conf_low", "conf_high", "statistic", "df", "df_error"),
+    *("p_value", "p_unadjusted", "n", "n_gold"),
+)
+_ROW_FIELDS = tuple(item.name for item in fields(Row))
+_MEASURED_FIELDS = tuple(item.name for item in fields(Measured))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Data:
+    """What an analysis read. Paths are relative to the ledger's folder."""
+
+    columns: Sequence[str]
+    fingerprint: str
+    rows: int | None = None
+    file: str | None = None
+    reading: Mapping[str, Any] | None = None
+    labels: str | None = None
+    key: Any = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Entry:
+    method: str
+    arguments: Mapping[str, Any]
+    measured: Sequence[Mapping[str, Any]]
+    cluster: str | None
+    data: Data
+    result: Result
+    versions: Mapping[str, str]
+    line: int = 0
+    time: str = ""
+    hash: str = ""
+    intact: bool = True
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal for the same test of the same rows, whatever the seed."""
+        call = calls.essence(self.method, self.arguments)
+        parts: list[Any] = [self.method, call, self.measured, self.cluster, self.data.fingerprint]
+        if calls.is_opaque(call):  # a function's behaviour depends on more than its code
+            seedless = (row for row in self.result.rows if row.basis in ("observed", "naive"))
+            parts.append([f"{row.estimate or 0:.9e}" for row in seedless])
+        return json.dumps(parts, sort_keys=True)
+
+    @cached_property
+    def label(self) -> str:
+        return calls.spelled(self.method, self.arguments)
+
+    @cached_property
+    def tests(self) -> list[Row]:
+        return counted(self.result)
+
+
+def counted(result: Result) -> list[Row]:
+    """The rows that count as tests."""
+    terms = set(about(result).tests)
+    return [row for row in reported(result) if row.term in terms and row.p_value is not None]
+
+
+def raw_p(row: Row) -> float:
+    """A test's p-value before any adjustment that its own analysis made."""
+    p = row.p_value if row.p_unadjusted is None else row.p_unadjusted
+    return 1.0 if p is None else p
+
+
+def declaration(measured: Measured) -> dict[str, Any]:
+    """The arguments that make this `Measured` again."""
+    given = {name: calls.plain(getattr(measured, name)) for name in _MEASURED_FIELDS}
+    return {name: value for name, value in given.items() if value not in (None, [])}
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {"calibrant": __version__, "python": platform.python_version()}
+    for name in _LIBRARIES:
+        for library in metadata.distributions(name=name):
+            found.setdefault(name, library.version)
+    return found
+
+
+def encoded(entry: Entry) -> dict[str, Any]:
+    """An entry's record. A result's tables and charts may hold data, and are left out."""
+    result, known = entry.result, about(entry.result)
+    return {
+        "kind": "analysis",
+        "method": entry.method,
+        "arguments": entry.arguments,
+        "measured": entry.measured,
+        "cluster": entry.cluster,
+        "seed": calls.plain(known.seed),
+        "data": {name: value for name, value in vars(entry.data).items() if value is not None},
+        "result": {
+            "title": known.title,
+            "rows": [_encoded_row(row) for row in result.rows],
+            "tests": list(known.tests),
+            "confidence_level": calls.plain(known.confidence_level),
+            "symbols": dict(known.symbols),
+            "verdict": result.verdict,
+            "finding": result.finding,
+            "notes": list(result.notes),
+            "methods": known.methods,
+            "citations": list(known.citations),
+        },
+        "versions": entry.versions,
+    }
+
+
+def _encoded_row(row: Row) -> dict[str, Any]:
+    def value(item: Any) -> Any:
+        finite = isinstance(item, float) and math.isfinite(item)
+        return item if finite or isinstance(item, int | str) else str(item)
+
+    return {name: value(item) for name, item in vars(row).items() if item is not None}
+
+
+def decoded(link: Link) -> Entry:
+    """The entry in a record. A malformed one raises KeyError, TypeError or ValueError."""
+    record = link.record
+    result, data = dict(record["result"]), dict(record["data"])
+    level, seed = result["confidence_level"], record["seed"]
+    known = About(
+        title=str(result["title"]),
+        confidence_level=None if level is None else float(level),
+        tests=tuple(map(str, result["tests"])),
+        columns=tuple(map(str, data["columns"])),
+        symbols=dict(result["symbols"]),
+        methods=str(result["methods"]),
+        citations=tuple(map(str, result["citations"])),
+        seed=None if seed is None else int(seed),
+    )
+    return Entry(
+        method=str(record["method"]),
+        arguments=dict(record["arguments"]),
+        measured=[dict(item) for item in record["measured"]],
+        cluster=record["cluster"],
+        data=Data(**{item.name: data[item.name] for item in fields(Data) if item.name in data}),
+        result=Result(
+            rows=tuple(_decoded_row(dict(row)) for row in result["rows"]),
+            notes=tuple(map(str, result["notes"])),
+            verdict=str(result["verdict"]),
+            finding=result["finding"],
+            _about=known,
+        ),
+        versions=dict(record["versions"]),
+        line=link.line,
+        time=str(record["time"]),
+        hash=record["hash"],
+        intact=link.intact,
+    )
+
+
+def _decoded_row(stored: dict[str, Any]) -> Row:
+    row = {name: stored[name] for name in _ROW_FIELDS if stored.get(name) is not None}
+    row |= {k: float(row[k]) for k in _NUMBERS if k in row and not isinstance(row[k], int)}
+    if row["basis"] not in BASES or isinstance(row.get("group"), list | dict):
+        raise ValueError(row)
+    row["term"] = str(row["term"])
+    return Row(**row)

@@ -1,0 +1,40 @@
+"""From recorded analyses back to the calls that made them."""
+
+from collections.abc import Mapping, Sequence
+
+from calibrant.ledger import calls
+from calibrant.ledger.entries import Entry
+from calibrant.result import Call, about
+
+
+def repeated(entry: Entry) -> Call:
+    """The call that gives an entry's result again."""
+    seed = about(entry.result).seed
+    return Call(entry.method, {**entry.arguments, **({} if seed is None else {"rng": seed})})
+
+
+def script(entries: Sequence[Entry]) -> str:
+    """Python that makes the same calls, from the ledger's folder."""
+    lines, current = ["import calibrant as cb"], None
+    for entry in entries:
+        if entry.method not in (*calls.ANALYSES, "estimate"):
+            continue
+        if (study := _study_code(entry)) != current:
+            lines.append(f"\nstudy = {study}")
+            current = study
+        call = repeated(entry)
+        lines.append(f"print(study.{calls.spelled(call.method, call.arguments, python=True)})")
+    return "\n".join(lines)
+
+
+def _study_code(entry: Entry) -> str:
+    def keywords(given: Mapping[str, object]) -> list[str]:
+        return [f"{k}={v!r}" for k, v in given.items() if v is not None and k.isidentifier()]
+
+    data = entry.data
+    table = "table" if data.file is None else repr(data.file)
+    if data.file and data.reading:
+        table = f"cb.read({', '.join([table, *keywords(data.reading)])})"
+    measured = [f"cb.Measured({', '.join(keywords(item))})" for item in entry.measured]
+    code = f"cb.Study({', '.join([table, *measured, *keywords({'cluster': entry.cluster})])})"
+    return code + (f".with_labels({data.labels!r}, key={data.key!r})" if data.labels else "")

@@ -1,0 +1,162 @@
+"""The report of a whole study: one page, or its tables alone."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from calibrant.progress import progress
+from calibrant.render import export
+from calibrant.render.grid import Grid, rows_grid
+from calibrant.result import Chart, Result, Row, charts
+from calibrant.words import p_digits
+
+ALL_PLOTS = 12
+"""Up to this many analyses each has all of its plots; past it, its first."""
+MOST_PLOTTED = 120
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """A test, as a member of a family."""
+
+    row: Row
+    analysis: int
+    status: str
+    significant: bool
+    share: float | None = None
+    naive_p: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planned:
+    title: str
+    name: str
+    facts: Mapping[str, str]
+    hypotheses: Sequence[Sequence[str]]
+    """The name, claim, test and share of alpha of each, as registered."""
+    registered: bool
+    deviations: Sequence[str]
+    remarks: Sequence[str]
+    result: Result
+    findings: Sequence[Finding]
+    overview: Result | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Instrument:
+    column: str
+    words: str
+    result: Result | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    number: int
+    call: str
+    place: str
+    result: Result
+    remarks: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    file: str
+    columns: Sequence[str]
+    rows: int | None
+    fingerprint: str
+    state: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    title: str
+    ledger: str | None
+    head: str | None
+    warnings: Sequence[str]
+    tests: Result
+    findings: Sequence[Finding]
+    plans: Sequence[Planned]
+    instruments: Sequence[Instrument]
+    analyses: Sequence[Analysis]
+    methods: Sequence[str]
+    citations: Sequence[str]
+    datasets: Sequence[Dataset]
+    versions: Sequence[str]
+    script: str
+
+
+def contents(report: Report, path: Path) -> str:
+    """The text of the file that a name asks for."""
+    if export.is_page(path):
+        return _page(report)
+    if path.suffix.lower() == ".csv":
+        header = [*(item.name for item in fields(Row)), "status", "significant"]
+        lines = [[*vars(f.row).values(), f.status, f.significant] for f in report.findings]
+        return export.csv_text(header, lines)
+    tables = [
+        (f"Hypotheses of {plan.title or plan.name}", findings_grid(plan.result, plan.findings))
+        for plan in report.plans
+    ]
+    tables.append(("Every test", findings_grid(report.tests, report.findings)))
+    tables += [(f"{a.number}. {a.call}", rows_grid(a.result)) for a in report.analyses]
+    notes = [*report.warnings, *(item for plan in report.plans for item in plan.deviations)]
+    return export.typeset(path, tables, [*notes, report.tests.verdict])
+
+
+def findings_grid(result: Result, findings: Sequence[Finding]) -> Grid:
+    """A family's estimates and p-values, with the status and the outcome of each."""
+    brief = tuple(replace(f.row, statistic=None, basis="observed", n_gold=None) for f in findings)
+    grid = rows_grid(replace(result, rows=brief))
+    columns = dict(zip(grid.header, zip(*grid.body, strict=True), strict=True))
+    numeric = {*(n for n, flush in zip(grid.header, grid.numeric, strict=True) if flush)}
+    p = {"raw p": columns.pop("raw p", ()), "adjusted p": columns.pop("p", ())}
+    further = {
+        "share of alpha": [f"{f.share:.3g}" if f.share else "" for f in findings],
+        **p,
+        "naive adjusted p": ["" if f.naive_p is None else p_digits(f.naive_p) for f in findings],
+    }
+    words = {
+        "status": [f.status for f in findings],
+        "outcome": ["significant" if f.significant else "not significant" for f in findings],
+    }
+    shown = {name: cells for name, cells in {**columns, **further, **words}.items() if any(cells)}
+    return Grid(
+        list(shown),
+        [list(line) for line in zip(*shown.values(), strict=True)],
+        [name in numeric or name in further for name in shown],
+        [True] * len(findings),
+    )
+
+
+def _page(report: Report) -> str:
+    from calibrant.render.page import environment
+
+    with progress("Drawing", min(len(report.analyses), MOST_PLOTTED)) as advance:
+        return (
+            environment()
+            .get_template("report.html")
+            .render(
+                report=report,
+                findings_grid=findings_grid,
+                drawn=_drawer(advance),
+                all_plots=len(report.analyses) <= ALL_PLOTS,
+                most_plotted=MOST_PLOTTED,
+            )
+        )
+
+
+def _drawer(advance: Callable[[int], None]) -> Callable[..., list[tuple[Chart, str]]]:
+    from markupsafe import Markup
+
+    from calibrant.render.figures import svg
+
+    def drawn(result: Result, place: object, every: bool = True) -> list[tuple[Chart, str]]:
+        advance(isinstance(place, int))
+        # The ids inside a plot are salted with its title, and must not repeat on the page.
+        return [
+            (chart, Markup(svg(result, replace(chart, title=f"{place} {chart.title}"))))
+            for chart in charts(result)[: None if every else 1]
+        ]
+
+    return drawn

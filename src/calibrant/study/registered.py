@@ -1,0 +1,175 @@
+"""Registering a study plan, and running it."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from calibrant.data.files import open_file
+from calibrant.data.formula import parse
+from calibrant.data.measured import LABEL_PROBABILITY, Measured, as_names
+from calibrant.data.source import Chunk, Source
+from calibrant.errors import CalibrantError
+from calibrant.ledger import calls, history, summaries
+from calibrant.ledger.entries import counted
+from calibrant.ledger.plan_file import read_plan
+from calibrant.ledger.plans import Hypothesis, Plan, arguments
+from calibrant.ledger.standing import selected, standing
+from calibrant.progress import progress
+from calibrant.result import Call, Result
+from calibrant.study import Study
+from calibrant.study.base import rerun
+from calibrant.study.log import Log, Made, parameters
+from calibrant.words import suggestion
+
+_COLUMN_KEYS = ("x", "y", "by", "subject", "between", "within", "controls", "score", "outcome")
+
+
+def run(plan_path: str | os.PathLike[str]) -> Result:
+    """Run a study plan, record its tests in its ledger, and say what each result is worth.
+
+    A result is confirmatory if its hypothesis was registered (``calibrant register``) before its
+    data were analysed and has not changed since; otherwise it is changed after registration, or
+    exploratory. If any hypothesis cannot be tested, none is shown or recorded.
+
+    Returns
+    -------
+    Result
+        One row for each hypothesis, under its name, with `p_value` adjusted so that it compares
+        with the plan's alpha. The table ``hypotheses`` has each one's status and any change.
+    """
+    return run_plan(plan_path)[0]
+
+
+def run_plan(path: str | os.PathLike[str]) -> tuple[Result, Log]:
+    """`run`, with the log from which a report can be drawn."""
+    plan, log = opened_plan(path)
+    assert log.chain is not None
+    study = _study(plan, path, log)
+    for name, hypothesis in plan.hypotheses.items():
+        for key in _COLUMN_KEYS:
+            with _blaming(path, f"hypothesis '{name}', key '{key}'"):
+                study._table.source.require(as_names(hypothesis.get(key)))
+    made = []
+    with progress("Running the plan", len(plan.hypotheses)) as advance:
+        for name, hypothesis in plan.hypotheses.items():
+            with _blaming(path, f"hypothesis '{name}'"):
+                made.append(_tested(study, hypothesis))
+            advance(1)
+    records = log.chain.append(*map(log.encoded, made), history.run(plan))
+    log.made.update((record["hash"], item) for record, item in zip(records, made, strict=False))
+    past = log.history()
+    ran = next(item for item in past.runs if item.hash == records[-1]["hash"])
+    return summaries.outcome(past, standing(past, plan, ran.line)), log
+
+
+def register(path: str | os.PathLike[str]) -> str:
+    """Fix a plan's hash in its ledger, and say what that achieved. The data need not exist."""
+    plan, log = opened_plan(path)
+    assert log.chain is not None
+    for name in plan.crowded_out:
+        raise CalibrantError(
+            f"In '{path}', hypothesis '{name}' has no key 'alpha', and the others' shares use all "
+            "of the study's alpha. Lower them, or write exploratory = true."
+        )
+    known = [item for item in log.history().registrations if item.plan.name == plan.name]
+    fresh = not known or known[-1].plan.hash != plan.hash
+    if fresh:
+        log.chain.append(history.registration(plan))
+    return summaries.registered(log.history(), plan, log.chain.name, fresh=fresh)
+
+
+def opened_plan(path: str | os.PathLike[str]) -> tuple[Plan, Log]:
+    """A plan, checked as far as it can be without its data, and its ledger."""
+    plan, ledger = read_plan(path, {name: parameters(name) for name in calls.ANALYSES})
+    with _blaming(path, "[[measured]]"):
+        rehearsal = Study(_NoData(), *_measured(plan), cluster=plan.content["data"].get("cluster"))
+    for name, hypothesis in plan.hypotheses.items():
+        call = Call(hypothesis["test"], arguments(hypothesis))
+        if "formula" in call.arguments:
+            with _blaming(path, f"hypothesis '{name}', key 'formula'"):
+                parse(call.arguments["formula"], ["any column"])
+        if "labels" not in plan.content["data"] or all(m.gold for m in _measured(plan)):
+            with _blaming(path, f"hypothesis '{name}'"), suppress(_NeedsData):
+                rerun(rehearsal, call)
+    with _blaming(path, "key 'ledger'"):
+        return plan, Log(ledger)
+
+
+def _measured(plan: Plan) -> list[Measured]:
+    return [Measured(**declared) for declared in plan.content["measured"]]
+
+
+def _study(plan: Plan, path: str | os.PathLike[str], log: Log) -> Study:
+    data, folder = dict(plan.content["data"]), Path(path).expanduser().parent
+    file, cluster, labels, key = (data.pop(k, None) for k in ("file", "cluster", "labels", "key"))
+    with _blaming(path, "[data] key 'file'"):
+        source = open_file(folder / Path(file).expanduser(), **data)
+    with _blaming(path, "[data] key 'cluster'"):
+        source.require(as_names(cluster))
+    with _blaming(path, "[[measured]] key 'column' or 'also'"):
+        study = Study(source, *_measured(plan), cluster=cluster)
+    if labels:
+        with _blaming(path, "[data] key 'labels'"):
+            study = study.with_labels(folder / Path(labels).expanduser(), key=key)
+    for declared in plan.content["measured"]:
+        for name in ("gold", "probability"):
+            with _blaming(path, f"[[measured]] key '{name}'"):
+                study._table.source.require(as_names(declared.get(name)))
+    return study._on(log.watching(study._table))
+
+
+def _tested(study: Study, hypothesis: Hypothesis) -> Made:
+    call = Call(hypothesis["test"], arguments(hypothesis))
+    result = rerun(study, call)
+    tests = counted(result)
+    if not tests:
+        raise CalibrantError(f"With these options and columns, {call.method} gives no test.")
+    for term in hypothesis.get("term", ()):
+        if not selected({"term": [term]}, tests):
+            hint = suggestion(term, (row.term for row in tests))
+            raise CalibrantError(f"The key 'term' names '{term}', which is not tested. {hint}")
+    if "group" in hypothesis and not selected(hypothesis, tests):
+        groups = [row.group for row in tests if row.group is not None]
+        hint = suggestion(hypothesis["group"], groups) if groups else "The test has no groups."
+        raise CalibrantError(f"The key 'group' names '{hypothesis['group']}'. {hint}")
+    if not selected(hypothesis, tests):
+        raise CalibrantError("Every term is among the key 'controls', so nothing is tested.")
+    return Made(study._table, call, result)
+
+
+@contextmanager
+def _blaming(path: str | os.PathLike[str], where: str) -> Iterator[None]:
+    try:
+        yield
+    except CalibrantError as refusal:
+        raise CalibrantError(f"In '{path}', {where}: {refusal}") from None
+
+
+class _NeedsData(Exception):
+    """An analysis has accepted its options, and turned to the table."""
+
+
+class _NoData(Source):
+    """A table that does not exist yet, on which the analyses' own checks of options are run."""
+
+    def __init__(self) -> None:
+        self.names = _NoNames()
+
+    def require(self, names: Iterable[str]) -> None:
+        """Any column may yet come."""
+
+    def load(self, names: Sequence[str]) -> Chunk:
+        raise _NeedsData
+
+
+class _NoNames(Sequence[str]):
+    def __contains__(self, name: object) -> bool:
+        return name != LABEL_PROBABILITY
+
+    def __getitem__(self, position: Any) -> Any:
+        raise _NeedsData
+
+    def __len__(self) -> int:
+        raise _NeedsData

@@ -1,0 +1,113 @@
+"""Finding a record's data again, and running its analysis again for the plots."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from calibrant.data.files import open_file
+from calibrant.data.measured import Measured
+from calibrant.data.source import Source
+from calibrant.errors import CalibrantError
+from calibrant.ledger import calls
+from calibrant.ledger.entries import Entry
+from calibrant.ledger.fingerprint import fingerprint
+from calibrant.ledger.script import repeated
+from calibrant.result import Result
+from calibrant.study import Study
+from calibrant.study.base import rerun
+from calibrant.study.log import Log
+
+UNCHANGED, CHANGED, MISSING, IN_MEMORY = "unchanged", "changed", "not found", "not in a file"
+
+
+@dataclass(frozen=True)
+class Found:
+    """The state of an entry's data now, and a study of them as they were if there can be one."""
+
+    state: str
+    study: Study | None
+
+
+class Replay:
+    def __init__(self, log: Log, offered: Source | None) -> None:
+        self._log, self._offered = log, offered
+        self._files: dict[str, Source | None] = {}
+
+    def find(self, entry: Entry) -> Found:
+        made = self._log.made.get(entry.hash)
+        if not entry.data.columns:
+            return Found(UNCHANGED, None)
+        file = self._file(entry)
+        sources = (file, made.table.source if made else None, self._offered)
+        source = next((item for item in sources if item and _holds(item, entry)), None)
+        if file:
+            state = UNCHANGED if source is file else CHANGED
+        elif source:
+            state = UNCHANGED if source.path or not made else IN_MEMORY
+            state = MISSING if made and entry.data.file else state
+        elif self._offered and set(entry.data.columns) <= set(self._offered.names):
+            state = CHANGED
+        else:
+            state = MISSING if entry.data.file else IN_MEMORY
+        try:
+            return Found(state, _study(source, entry) if source else None)
+        except (TypeError, ValueError):
+            return Found(state, None)
+
+    def in_full(self, entry: Entry, found: Found) -> Result | None:
+        """The result with its tables and charts, where it can be had exactly as recorded."""
+        if made := self._log.made.get(entry.hash):
+            return made.result
+        if not (found.study and entry.intact and entry.method in calls.ANALYSES):
+            return None
+        try:
+            result = rerun(found.study, repeated(entry))
+        except (TypeError, ValueError):  # another release may have taken other arguments
+            return None
+        return result if _agree(result, entry.result) else None
+
+    def _file(self, entry: Entry) -> Source | None:
+        data = entry.data
+        key = json.dumps([data.file, data.reading, data.labels and [data.labels, entry.measured]])
+        if key not in self._files:
+            self._files[key] = _opened(self._log.folder, entry)
+        return self._files[key]
+
+
+def _opened(folder: Path, entry: Entry) -> Source | None:
+    data = entry.data
+    try:
+        path = folder / (data.file or "")
+        if not (data.file and (path.is_file() or path.is_dir())):
+            return None
+        source = open_file(path, **(data.reading or {}))
+        if data.labels:
+            if not (folder / data.labels).is_file():
+                return None
+            joined = _study(source, entry).with_labels(folder / data.labels, key=data.key)
+            return joined._table.source
+        return source
+    except (TypeError, ValueError, OSError):
+        return None
+
+
+def _study(source: Source, entry: Entry) -> Study:
+    return Study(source, *(Measured(**item) for item in entry.measured), cluster=entry.cluster)
+
+
+def _holds(source: Source, entry: Entry) -> bool:
+    try:
+        return fingerprint(source, entry.data.columns).text == entry.data.fingerprint
+    except CalibrantError:
+        return False
+
+
+def _agree(again: Result, recorded: Result) -> bool:
+    def close(a: float | None, b: float | None) -> bool:
+        return a == b or (a is not None and b is not None and math.isclose(a, b, rel_tol=1e-6))
+
+    return len(again.rows) == len(recorded.rows) and all(
+        close(a.estimate, b.estimate) and close(a.conf_low, b.conf_low)
+        for a, b in zip(again.rows, recorded.rows, strict=True)
+    )
