@@ -1,3 +1,96 @@
-"""Verbs."""
+"""The verb `evaluate`."""
 
-VERBS = ()
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from calibrant.cli.options import Common, File
+from calibrant.cli.running import analyse
+from calibrant.errors import CalibrantError
+
+_PAGE = Path("calibrant-evaluate.html")
+
+
+def evaluate(
+    file: File,
+    score: str,
+    /,
+    *,
+    threshold: float | None = None,
+    beta: float = 1,
+    against: str | None = None,
+    by: str | None = None,
+    query: str | None = None,
+    recall_rule: Literal["textbook", "trec_eval"] = "textbook",
+    confidence_level: float = 0.95,
+    alternative: Literal["two-sided", "less", "greater"] = "two-sided",
+    interval: Literal["bca", "bc", "percentile"] | None = None,
+    n_resamples: int | None = None,
+    rng: int | None = None,
+    no_page: bool = False,
+    common: Common = Common(),
+) -> None:
+    """How well do a model's scores match gold labels? ROC, precision, recall and agreement.
+
+    The plots go to `calibrant-evaluate.html` in the current folder, or to `--report`.
+
+    Parameters
+    ----------
+    file
+        The table; `-` is standard input.
+    score
+        The model's score, probability or class.
+    threshold
+        The least score that is called positive; by default 0.5 for scores from 0 to 1.
+    beta
+        How many times as much recall counts as precision in F-beta.
+    against
+        Another model's column, to compare with on the rows that both scored.
+    by
+        Give each measure in each level of this column, and test the gap.
+    query
+        A column of queries, each of which ranks its own rows.
+    recall_rule
+        How precision is interpolated.
+    confidence_level
+        The level of the intervals.
+    alternative
+        The direction of the tests.
+    interval
+        Take the intervals from the bootstrap's quantiles, rather than its standard error.
+    n_resamples
+        The number of resamples; by default 9999. With 0, only the AUC has an interval.
+    rng
+        The seed of the resampling.
+    no_page
+        Write no page. With `--json` there is none unless `--report` is given.
+    """
+    output = common.output
+    if common.measuring.also:
+        raise CalibrantError("--also has no effect on evaluate. To compare models, use --against.")
+    if no_page and output.report:
+        raise CalibrantError("--no-page and --report contradict each other. Keep one.")
+    if not (no_page or output.json or output.report):
+        common = replace(common, output=replace(output, report=_PAGE))
+    analyse(
+        file,
+        score,
+        common,
+        lambda study: study.evaluate(
+            score,
+            threshold=threshold,
+            beta=beta,
+            against=against,
+            by=by,
+            query=query,
+            recall_rule=recall_rule,
+            confidence_level=confidence_level,
+            alternative=alternative,
+            interval=interval,
+            n_resamples=n_resamples,
+            rng=rng,
+        ),
+    )
+
+
+VERBS = (evaluate,)

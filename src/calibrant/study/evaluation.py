@@ -1,7 +1,100 @@
 """Evaluating an instrument."""
 
-from calibrant.study.base import Base
+from collections.abc import Sequence
+from typing import Any
+
+from calibrant.analyses.options import Options, Rng
+from calibrant.result import Result
+from calibrant.study.base import Base, recorded
 
 
 class Evaluation(Base):
-    pass
+    @recorded
+    def evaluate(
+        self,
+        score: str,
+        *,
+        gold: str | Sequence[str] | None = None,
+        positive: Any = None,
+        threshold: float | None = None,
+        beta: float = 1,
+        against: str | None = None,
+        by: str | None = None,
+        query: str | None = None,
+        recall_rule: str = "textbook",
+        confidence_level: float = 0.95,
+        alternative: str = "two-sided",
+        interval: str | None = None,
+        n_resamples: int | None = None,
+        rng: Rng = None,
+    ) -> Result:
+        """How well do a model's scores match the gold labels?
+
+        Every measure has an interval, and a test against a classifier that gives the same scores
+        in a random order. The study's clusters are resampled whole, and rows are weighted by
+        their labelling probabilities.
+
+        Parameters
+        ----------
+        score
+            The model's score, probability or class. A higher score means the positive class.
+        gold
+            The column of human labels, or several coders' columns. Rows without a label are left
+            out. By default, the gold that `score` was declared with.
+        positive
+            The class that counts as 1. Labels of 0 and 1 need none, nor do three or more classes.
+        threshold
+            The least score that is called positive; by default 0.5 for scores from 0 to 1.
+        beta
+            How many times as much recall counts as precision in ``f_beta``.
+        against
+            Another model's column, to compare with on the rows that both scored.
+        by
+            A column of groups: give each measure in each, and test the gap.
+        query
+            A column of queries, each of which ranks its own rows. A row with no label is then not
+            relevant, and one with no score was not retrieved.
+        recall_rule
+            ``"textbook"`` interpolates precision over the recalls of at least x. ``"trec_eval"``
+            rounds x to a whole number of items, as version 10 of that program does.
+        alternative
+            The direction of every test, in each measure's own units.
+        interval
+            ``"bca"``, ``"bc"`` or ``"percentile"`` takes the intervals of the measures, the AUC's
+            too, and of the differences from the bootstrap's quantiles. By default they are formed
+            from its standard error, which covers better with few positives.
+        n_resamples
+            By default 9999, or 1999 with very many groups or classes. With 0, only the AUC has an
+            interval.
+
+        Returns
+        -------
+        Result
+            For two classes: ``auc``, ``average_precision``, ``q`` and ``brier``, and the tables
+            ``roc``, ``pr``, ``trec``, ``lift`` and ``calibration``. For calls: ``precision``,
+            ``recall``, ``specificity``, ``f1``, ``accuracy``, ``baseline_accuracy``, ``kappa`` and
+            ``mcc``, and the table ``confusion``; with several classes these are macro figures,
+            beside terms like ``recall[rem]``. For ratings: ``q``, ``spearman``, ``bias``,
+            ``rmse`` and ``concordance``. With `query`: the mean ``average_precision``, and the
+            tables ``queries``, ``trec`` and ``trec_by_query``. `against` adds terms like
+            ``auc_difference``, and `by` terms like ``auc_gap``.
+        """
+        from calibrant.analyses.evaluate import Request, evaluate
+
+        request = Request(
+            score=score,
+            threshold=threshold,
+            beta=beta,
+            against=against,
+            by=by,
+            query=query,
+            recall_rule=recall_rule,
+            options=Options(
+                confidence_level=confidence_level,
+                alternative=alternative,
+                interval=interval,
+                n_resamples=n_resamples,
+                rng=rng,
+            ),
+        )
+        return evaluate(self._table, gold, positive, request)
