@@ -8,24 +8,26 @@ from calibrant.core.shares import is_binary
 _FEWEST_OF_A_CLASS = 5
 
 
-def skew_notes(name: str, labels: Floats) -> list[str]:
-    """A note where the labels are too skewed for their number, by Cochran's rule of 25 g²."""
-    centre, scale = centre_and_scale(labels)
-    deviations = (labels - centre) / scale
-    variance = np.mean(deviations**2)
-    skewness = np.mean(deviations**3) / variance**1.5 if variance > 0 else 0.0
-    if abs(skewness) < 1.25 or len(labels) > 25 * skewness**2:
+def skew_notes(name: str, labels: Floats, scores: Floats | None = None) -> list[str]:
+    """A note where a column is too skewed for its number of labels, by Cochran's rule of 25 g².
+
+    The scores count too, as the labels that mislead are just those that missed the long tail.
+    """
+    skewness = _skewness(labels)
+    if scores is not None and not is_binary(scores):
+        skewness = max(skewness, _skewness(scores[:: max(1, len(scores) // 20_000)]))
+    if skewness < 1.5 or len(labels) > 25 * skewness**2:
         return []
     return [
-        f"The labels of '{name}' are very skewed (skewness {skewness:.1f}). With so few, a 95% "
+        f"'{name}' is very skewed (skewness {skewness:.1f}). With {len(labels):,} labels, a 95% "
         "interval may cover only about 90% of the time. Label more rows, or analyse a logarithm."
     ]
 
 
-def label_notes(name: str, labels: Floats) -> list[str]:
+def label_notes(name: str, labels: Floats, scores: Floats | None = None) -> list[str]:
     """A note where an effect rests on a handful of labels of a rare class, or on skewed labels."""
     if not is_binary(labels):
-        return skew_notes(name, labels)
+        return skew_notes(name, labels, scores)
     rarer = int(min(labels.sum(), len(labels) - labels.sum()))
     if rarer >= _FEWEST_OF_A_CLASS:
         return []
@@ -34,3 +36,11 @@ def label_notes(name: str, labels: Floats) -> list[str]:
         f"the rarer class of '{name}', so the interval may be too narrow. Label more rows, chosen "
         "toward that class with to_label."
     ]
+
+
+def _skewness(values: Floats) -> float:
+    values = values[~np.isnan(values)]
+    centre, scale = centre_and_scale(values)
+    deviations = (values - centre) / scale
+    squares = deviations @ deviations
+    return abs(deviations**2 @ deviations) * np.sqrt(len(values)) / squares**1.5 if squares else 0.0

@@ -104,7 +104,7 @@ def correlation(prepared: Prepared, x: str, y: str, options: Options) -> Correla
     notes = silent or [
         note
         for name, labels in zip(prepared.measured, fit.sums.y, strict=True)
-        for note in label_notes(name, labels)
+        for note in label_notes(name, labels, prepared.head.values[name])
     ]
     if _published(prepared) and not silent:
         if "observed" in found:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from calibrant.data.prepared import Block, Prepared
 from calibrant.data.variables import Values
 from calibrant.errors import CalibrantError
 from calibrant.words import count
+
+_MOST_CELLS = 2**23  # of a design that is built at one time
 
 Design = Callable[[Mapping[str, Values]], Sequence[Floats]]
 """From the variables' values to the columns of a design, without a constant.
@@ -70,6 +72,8 @@ class Fit:
     @cached_property
     def layout(self) -> Layout:
         head = self.prepared.head
+        if self.prepared.source.streams:
+            head = head.take(slice(0, _MOST_CELLS // MAX_TERMS))
         design, others = self.design(head.values), _other_scores(head)
         if len(design) + len(others) > MAX_TERMS:
             raise CalibrantError(
@@ -121,6 +125,10 @@ def _other_scores(block: Block) -> list[Floats]:
 def _sums(
     design: Design, layout: Layout, shape: Mapping[str, int], streams: bool, block: Block
 ) -> Sums:
+    step = _MOST_CELLS // len(layout.centre)
+    if len(block) > step:
+        runs = (block.take(slice(start, start + step)) for start in range(0, len(block), step))
+        return reduce(operator.add, (_sums(design, layout, shape, streams, run) for run in runs))
     gold = None
     if block.gold is not None:
         labels, n = block.gold.values, len(block.labelled)

@@ -94,7 +94,7 @@ class _Means:
                 "It cannot allow for rarer values that the sample missed."
             )
         if self.x in self.prepared.measured and len(self.terms) == 1 and not self._binary("gold"):
-            notes += skew_notes(self.x, self.fit.sums.y[0])
+            notes += skew_notes(self.x, self.fit.sums.y[0], self.prepared.head.values[self.x])
         return notes
 
     def method(self) -> str:

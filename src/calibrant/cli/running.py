@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from calibrant.cli.declaring import declarations
 from calibrant.cli.options import Common, Output, Reading
+from calibrant.data.measured import Measured
 from calibrant.errors import CalibrantError
 from calibrant.result import Result, joined
 
@@ -61,6 +62,8 @@ def declared(source: "Source", first: str | None, common: Common) -> "Study":
     if (flags.labels is None) != (flags.key is None):
         raise CalibrantError("--labels and --key go together: the file, and the column to join by.")
     measured = declarations(flags, first, source.names)
+    if flags.labels and first and not measured:
+        measured = [Measured(first)]  # whose gold is the one new column that the labels bring
     study = Study(source, *measured, cluster=flags.cluster, ledger=common.keeping.ledger)
     return study if flags.labels is None else study.with_labels(flags.labels, key=flags.key)
 

@@ -5,6 +5,7 @@ A symmetric matrix is *packed* as its lower triangle, row by row, so that paddin
 further columns only appends zeros.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -15,7 +16,7 @@ from calibrant.core.arrays import Floats, Ints
 _MOST_EXACT_ROWS = 2_000  # beyond, deleting a row is a linear change to any precision needed
 _MOST_CELLS = 2**24  # floats held for the units of one summary
 _MOST_CLUSTERS = 2**17
-_EXACT_WORK = 2e9  # multiplications that exact fourth moments may cost
+_EXACT_WORK = 3e9  # multiplications that exact fourth moments may cost
 _BLOCKS = 8_192  # signed blocks in a chunk: their noise in a standard error is under 0.8%
 _SLICE = 2**17  # floats worked on at a time, to stay in the cache
 
@@ -49,26 +50,39 @@ class Units:
         return Units(_condense(packed), count, exact=False)
 
 
-def row_units(z: Floats, *, thrifty: bool) -> Units:
-    """Each row of `z` as a unit. Rows that are all zero count for nothing.
+def row_sums(
+    rows: Callable[[slice], Floats], p: int, n: int, *, thrifty: bool
+) -> tuple[Floats, Units]:
+    """The Gram matrix of `n` rows, and each row as a unit. Rows of zeros count for nothing.
 
-    Where exact fourth moments cost too much, or `thrifty` is set, rows are given random signs and
-    summed in blocks. The cross terms then cancel on average, however the rows are ordered.
+    `rows` makes a slice of them, with at most `p` columns, so that each slice is summed while it
+    is in the cache. Where exact fourth moments cost too much, or `thrifty` is set, rows are given
+    random signs and summed in blocks. The cross terms then cancel on average, however the rows
+    are ordered.
     """
-    p, n = z.shape
-    count, width = np.count_nonzero(z[0]), p * (p + 1) // 2
-    if count <= _MOST_EXACT_ROWS:
-        return Units(products(z[:, z[0] != 0]).T, count)
-    size = n // min(_BLOCKS, _MOST_CELLS // width)
-    if size > 1 and (thrifty or n * width**2 > _EXACT_WORK):
-        return Units(_condense(_signed_blocks(z, min(size, max(1024, width)))), count, exact=False)
-    if n <= 2 * width:
-        return Units(products(z).T, count, exact=False)
-    fourth, step = np.zeros((width, width)), max(256, _SLICE // width)
-    for start in range(0, n, step):
-        packed = products(z[:, start : start + step])
-        fourth += packed @ packed.T
-    return Units(_root(fourth), count, exact=False)
+    if n <= _MOST_EXACT_ROWS:
+        z = rows(slice(0, n))
+        return z @ z.T, Units(products(z[:, z[0] != 0]).T, np.count_nonzero(z[0]))
+    width = p * (p + 1) // 2
+    size = max(1, n // min(_BLOCKS, _MOST_CELLS // width))
+    size = size if thrifty or n * width**2 > _EXACT_WORK else 1
+    step = size * max(1, _SLICE // (size * p))
+    signs = np.random.default_rng(n).integers(2, size=step + n // step) * 2.0 - 1
+    total, parts, used = np.zeros(width), [], 0
+    for piece, start in enumerate(range(0, n, step)):
+        z = rows(slice(start, start + step))
+        if size == 1:
+            packed = products(z)
+            sums = packed.sum(axis=1)
+        else:
+            sums, packed = _signed_blocks(z, size, signs[piece:])
+        total[: len(sums)] += sums
+        used = max(used, len(z))
+        parts.append(pad(_condense(packed.T) if size == 1 else packed.T, (0, width)))
+        if sum(map(len, parts)) > 4 * _BLOCKS:
+            parts = [_condense(np.concatenate(parts))]
+    packed = _condense(np.concatenate(parts)[:, : used * (used + 1) // 2])
+    return unpack(total[None], used)[0], Units(packed, round(total[0]), exact=False)
 
 
 def cluster_units(z: Floats, cluster: Ints, weight: Floats | None = None) -> Units:
@@ -107,19 +121,16 @@ def pad(array: Floats, shape: tuple[int, int]) -> Floats:
     return np.pad(array, short) if short[0][1] or short[1][1] else array
 
 
-def _signed_blocks(z: Floats, size: int) -> Floats:
-    p, n = z.shape
-    rng = np.random.default_rng(n)
-    step = size * max(1, _SLICE // (size * p))
-    signs = rng.integers(2, size=step) * 2.0 - 1
-    rows, columns = _triangle(p)
-    sums = []
-    for start in range(0, n, step):
-        part = z[:, start : start + step]
-        part = pad(part, (p, -(-part.shape[1] // size) * size))
-        signed = (part * signs[: part.shape[1]]).reshape(p, -1, size).transpose(1, 0, 2)
-        sums.append((signed @ part.reshape(p, -1, size).transpose(1, 2, 0))[:, rows, columns])
-    return np.concatenate(sums)
+def _signed_blocks(z: Floats, size: int, signs: Floats) -> tuple[Floats, Floats]:
+    """The packed Gram matrix of all rows, and that of each block with its rows' signs."""
+    z = pad(z, (0, -(-z.shape[1] // size) * size))
+    blocks = z.reshape(len(z), -1, size)
+    sums = [np.vecdot(z[: i + 1], column) for i, column in enumerate(z)]
+    signed = [
+        np.vecdot(blocks[: i + 1], (column * signs[: len(column)]).reshape(-1, size))
+        for i, column in enumerate(z)
+    ]
+    return np.concatenate(sums), np.concatenate(signed)
 
 
 def _condense(packed: Floats) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.core.arrays import Floats, Ints, centre_and_scale
-from calibrant.core.gram import Units, cluster_units, pad, pool_clusters, row_units
+from calibrant.core.gram import Units, cluster_units, pad, pool_clusters, row_sums
 
 
 @dataclass(frozen=True)
@@ -81,32 +81,41 @@ def summarise(
     thrifty: bool = False,
 ) -> Sums:
     """Sum the rows of the design and other scores. A score that is not finite is missing."""
-    p, n = 1 + len(columns), len(columns[0])
-    z = np.empty((p + 1, n))
-    z[0] = 1
-    for row, column, centre, scale in zip(
-        z[1:], columns, layout.centre, layout.scale, strict=False
-    ):
-        np.subtract(column, centre, out=row)
-        row /= scale
-    marked = False
-    for j in (*layout.measured, *range(layout.k, p - 1)):
-        absent = ~np.isfinite(z[1 + j])
-        if absent.any():
-            z[1 + j, absent] = 0
-            if j < layout.k:
-                z[p] = np.maximum(z[p], absent) if marked else absent
-                marked = True
-    z = z[: p + marked]
-
     if gold is None:
         rows = np.empty(0, np.intp)
         gold = Gold(rows, np.empty((len(layout.measured), 0)), np.empty(0), rows)
-    total, labelled = z @ z.T, z[:, gold.rows]
+    labelled, p = _standardised(columns, layout, gold.rows), 1 + len(columns)
+
+    def unlabelled(rows: slice) -> Floats:
+        z = _standardised(columns, layout, rows)
+        inside = slice(*np.searchsorted(gold.rows, [rows.start, rows.stop]))
+        z[:, gold.rows[inside] - rows.start] = 0
+        return z
+
     if cluster is None:
-        z[:, gold.rows] = 0
-        units = row_units(z, thrifty=thrifty)
+        total, units = row_sums(unlabelled, p + 1, len(columns[0]), thrifty=thrifty)
+        total += pad(labelled @ labelled.T, (len(total), len(total)))
     else:
-        cluster = pool_clusters(cluster, p)
-        units, cluster = cluster_units(z, cluster), cluster[gold.rows]
+        z, cluster = _standardised(columns, layout, slice(None)), pool_clusters(cluster, p)
+        total, units, cluster = z @ z.T, cluster_units(z, cluster), cluster[gold.rows]
+    labelled = pad(labelled, (len(total), 0))
     return Sums(total, units, labelled, gold.y, gold.weight, gold.cell, cluster)
+
+
+def _standardised(columns: Sequence[Floats], layout: Layout, rows: slice | Ints) -> Floats:
+    """Z for some of the rows."""
+    columns = [column[rows] for column in columns]
+    p, marked = 1 + len(columns), False
+    z = np.empty((p + 1, len(columns[0])))
+    z[0] = 1
+    for j, column in enumerate(columns):
+        np.subtract(column, layout.centre[j], out=z[1 + j])
+        z[1 + j] *= 1 / layout.scale[j]
+    for j in (*layout.measured, *range(layout.k, p - 1)):
+        there = np.isfinite(z[1 + j])
+        if not there.all():
+            z[1 + j, ~there] = 0
+            if j < layout.k:
+                z[p] = np.maximum(z[p], ~there) if marked else ~there
+                marked = True
+    return z[: p + marked]

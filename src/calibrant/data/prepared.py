@@ -39,15 +39,23 @@ class Block:
     def __len__(self) -> int:
         return len(next(iter(self.values.values())))
 
-    def take(self, rows: Bools) -> "Block":
-        """The rows where a mask is true."""
-        kept = rows[self.labelled]
+    def take(self, rows: Bools | slice) -> "Block":
+        """The rows where a mask is true, or those from one position to another."""
+        kept: Bools | slice
+        if isinstance(rows, slice):
+            kept = slice(*np.searchsorted(self.labelled, [rows.start, rows.stop]))
+            labelled = self.labelled[kept] - rows.start
+        else:
+            kept = rows[self.labelled]
+            labelled = (
+                (np.cumsum(rows) - 1)[self.labelled[kept]] if kept.any() else self.labelled[:0]
+            )
         return Block(
             {name: values[rows] for name, values in self.values.items()},
             None if self.cluster is None else self.cluster[rows],
             None if self.weight is None else self.weight[rows],
             {name: [score[rows] for score in scores] for name, scores in self.also.items()},
-            (np.cumsum(rows) - 1)[self.labelled[kept]],
+            labelled,
             None if self.gold is None else self.gold.take(kept),
         )
 

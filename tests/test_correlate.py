@@ -1,0 +1,149 @@
+"""Pearson correlations."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import calibrant as cb
+from benchmarks.validity import audit as simulations
+from benchmarks.validity.estimates import simulate
+from benchmarks.validity.real_tables import TABLES
+from benchmarks.validity.worlds import World
+
+
+def draw(data="normal", seed=0, **settings):
+    return World(data, **settings).draw(np.random.default_rng(seed))
+
+
+def correlate(table, **options):
+    return cb.Study(table, cb.Measured("score", gold="gold", **options)).correlate("score", "v")
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "less", "greater"])
+@pytest.mark.parametrize("n", [4, 30, 5_000])
+def test_ordinary_columns_agree_with_scipy(n, alternative):
+    table = draw(n=n, effect=0.1)
+    row = cb.Study(table).correlate("u", "v", alternative=alternative)["r"]
+    expected = stats.pearsonr(table["u"], table["v"], alternative=alternative)
+    assert (row.estimate, row.p_value) == pytest.approx(tuple(expected), rel=1e-9)
+    assert (row.conf_low, row.conf_high) == pytest.approx(expected.confidence_interval(), rel=1e-9)
+
+
+def test_gold_and_naive_rows_are_the_textbooks():
+    table = draw()
+    table["score"][::7] = np.nan
+    result = correlate(table)
+    for basis, column in (("gold", "gold"), ("naive", "score")):
+        there = ~np.isnan(table[column])
+        expected, row = (
+            stats.pearsonr(table[column][there], table["v"][there]),
+            result.row("r", basis),
+        )
+        assert (row.conf_low, row.conf_high) == pytest.approx(expected.confidence_interval())
+        assert row.n == there.sum()
+
+
+@pytest.mark.parametrize("both", [False, True])
+def test_corrected_estimate_follows_its_definition(both):
+    table = draw()
+    seen = ~np.isnan(table["gold"])
+    table["guess"] = table["v"] + np.random.default_rng(1).normal(size=600) * both
+    table["v_gold"] = np.where(seen | (np.arange(600) < 9), table["v"], np.nan)
+    z = np.column_stack([np.ones(600), table["score"], table["guess"]])
+    y = np.column_stack([table["u"], table["v"]])[seen]
+    slopes = np.linalg.lstsq(z[seen], y)[0]
+    cov = np.cov((z @ slopes).T, ddof=0) + np.cov((y - z[seen] @ slopes).T, ddof=0)
+    declared = [cb.Measured("score", gold="gold"), *[cb.Measured("guess", gold="v_gold")] * both]
+    result = cb.Study(table, *declared).correlate("guess", "score")
+    assert result["r"].estimate == pytest.approx(cov[0, 1] / np.sqrt(cov[0, 0] * cov[1, 1]))
+    assert any("unused" in note for note in result.notes) == both
+
+
+def test_a_published_q_divides_and_says_what_it_assumes():
+    table = draw()
+    exact, unsure = (
+        cb.Study(table, cb.Measured("score", q=0.8, q_n=q_n)).correlate("score", "v")
+        for q_n in (None, 20)
+    )
+    naive = exact.row("r", "naive")
+    assert exact["r"].estimate == pytest.approx(naive.estimate / 0.8)
+    assert exact["r"].conf_low == pytest.approx(naive.conf_low / 0.8)
+    assert unsure["r"].conf_high > exact["r"].conf_high + 0.05
+    assert "assumes" in unsure.notes[0]
+    with pytest.raises(cb.CalibrantError, match="needs gold labels"):
+        cb.Study(table, cb.Measured("score", q=0.8)).mean("score")
+
+
+def test_a_published_q_never_gives_more_than_one():
+    result = cb.Study(draw(), cb.Measured("score", q=0.2, q_n=50)).correlate("score", "v")
+    assert result["r"].estimate == result["r"].conf_high == 1
+    assert "no correlation can be" in result.notes[-1]
+
+
+def test_labels_that_miss_a_rare_class_leave_the_correlation_unknown():
+    table = draw("rare", n_gold=20)
+    result = correlate(table | {"gold": table["gold"] * 0})
+    row = result["r"]
+    assert (row.estimate, row.conf_low, row.conf_high) == (None, -1, 1)
+    assert "Label more rows" in result.notes[-1]
+
+
+@pytest.mark.parametrize("column", ["score", "v", "gold"])
+def test_a_constant_column_is_refused(column):
+    table = draw()
+    table[column] = table[column] * 0 + 0.1 * np.arange(1, 601) / np.arange(1, 601)
+    with pytest.raises(cb.CalibrantError, match=f"'{column}' is constant"):
+        correlate(table)
+
+
+def test_labels_chosen_by_score_get_a_warning_unless_their_chances_are_given():
+    table = draw()
+    for chosen in (table["score"] > 1.2, np.abs(table["score"]) > 1.6):
+        table["gold"] = np.where(chosen, table["u"], np.nan)
+        assert "random sample" in correlate(table).notes[0]
+    assert not correlate(table, probability="probability").notes
+    assert not any(correlate(draw(seed=seed, n_gold=100)).notes for seed in range(60))
+
+
+def test_the_correction_is_much_narrower_than_the_labels_alone():
+    found = simulate(World("normal", "strong", 50), "r", 400)
+    assert found.covered["corrected"] >= 0.93
+    assert found.width["corrected"] <= 0.78 * found.width["gold"]
+
+
+@pytest.mark.parametrize(
+    "world",
+    [
+        World("binary", "linked", 20),
+        World("rare", "linked", 50),
+        World("skewed", "linked", 50, True, True),
+    ],
+    ids=lambda world: world.data,
+)
+def test_intervals_cover(world):
+    found = simulate(world, "r", 400)
+    assert found.covered["corrected"] >= world.least_coverage
+    assert not found.refused
+
+
+def test_a_useless_instrument_costs_little():
+    found = simulate(World("normal", "useless", 20), "r", 400)
+    assert found.width["corrected"] <= 1.15 * found.width["gold"]
+
+
+def test_intervals_from_a_published_q_cover():
+    assert simulations.published(40, 300).covered["corrected"] >= 0.93
+
+
+def test_other_scores_help_when_good_and_cost_little_when_useless():
+    names = ("no other score", "19 useless", "4 as good")
+    alone, useless, good = (simulations.panel(name, "r", World(n_gold=30), 200) for name in names)
+    assert useless.width["corrected"] <= 1.1 * alone.width["corrected"]
+    assert good.width["corrected"] <= 0.85 * alone.width["corrected"]
+    assert min(useless.covered["corrected"], good.covered["corrected"]) >= 0.925
+
+
+def test_intervals_cover_on_rated_stories(shared):
+    found = TABLES[1].simulate("r", 50, 300)
+    assert found.covered["corrected"] >= 0.93
+    assert found.covered["naive"] == 0

@@ -1,0 +1,119 @@
+"""The moment engine against the definitions, computed the slow way."""
+
+import operator
+from functools import reduce
+
+import numpy as np
+import pytest
+
+from calibrant.core import gram, linear
+from calibrant.core.cells import Cells
+from calibrant.core.moments import Correction, observed
+from calibrant.core.sums import Gold, Layout, summarise
+
+
+def draw(n, n_gold, seed=0, *, unequal=False, holes=False):
+    rng = np.random.default_rng(seed)
+    x, e, noise = rng.normal(size=(3, n))
+    y = 50 + 2 * x + e * (1 + np.abs(x))
+    score = 0.01 * (y + noise + x)
+    if holes:
+        score[rng.random(n) < 0.2] = np.nan
+    labelled = rng.permutation(n) < n_gold
+    weight = rng.uniform(1, 4, n) if unequal else np.ones(n)
+    return {"x": x, "y": y, "score": score, "labelled": labelled, "weight": weight}
+
+
+def sums_of(rows, layout, cluster=None, **options):
+    at = np.flatnonzero(rows["labelled"])
+    gold = Gold(at, rows["y"][None, at], rows["weight"][at], np.zeros(len(at), int))
+    return summarise([rows["score"], rows["x"]], layout, gold, cluster, **options)
+
+
+def layout_of(rows):
+    return Layout.of([rows["score"], rows["x"]], np.array([0]), [])
+
+
+def slow_line(rows):
+    """The intercept and slope of y on x, by regressing gold on Z and applying it to all rows."""
+    absent, at = np.isnan(rows["score"]), rows["labelled"]
+    z = np.column_stack([np.ones(len(at)), rows["x"], np.where(absent, 0, rows["score"]), absent])
+    root = np.sqrt(rows["weight"][at])
+    predicted = z @ np.linalg.lstsq(z[at] * root[:, None], rows["y"][at] * root)[0]
+    return np.linalg.lstsq(z[:, :2], predicted)[0]
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+@pytest.mark.parametrize("unequal", [False, True])
+@pytest.mark.parametrize("holes", [False, True])
+def test_estimate_and_jackknife_equal_refitting(clustered, unequal, holes):
+    rows = draw(120, 40, unequal=unequal, holes=holes)
+    unit = np.random.default_rng(1).integers(45, size=120) if clustered else np.arange(120)
+    layout = layout_of(rows)
+    moments = Correction(sums_of(rows, layout, unit if clustered else None), layout).moments
+    found = linear.least_squares(moments, 0, [1])
+
+    whole, units, gold_units = slow_line(rows), set(unit), set(unit[rows["labelled"]])
+    variance = sum(
+        (1 - 1 / len(gold_units if each in gold_units else units))
+        * (slow_line({name: column[unit != each] for name, column in rows.items()}) - whole) ** 2
+        for each in units
+    )
+    np.testing.assert_allclose(found.value, whole, rtol=1e-8)
+    np.testing.assert_allclose(found.std_error, np.sqrt(variance), rtol=1e-7)
+
+
+def test_many_rows_are_linearised_without_changing_the_answer(monkeypatch):
+    rows = draw(6_000, 300)
+    layout = layout_of(rows)
+    short = linear.least_squares(Correction(sums_of(rows, layout), layout).moments, 0, [1])
+    monkeypatch.setattr(gram, "_MOST_EXACT_ROWS", 10_000)
+    exact = linear.least_squares(Correction(sums_of(rows, layout), layout).moments, 0, [1])
+    assert len(short.deviations) < 320 < len(exact.deviations)
+    np.testing.assert_allclose(short.std_error, exact.std_error, rtol=1e-3)
+
+
+def test_signed_blocks_give_the_standard_error_of_sorted_rows():
+    rows = draw(400_000, 0)
+    rows = {name: column[np.argsort(rows["x"])] for name, column in rows.items()}
+    layout = layout_of(rows)
+    exact, thrifty = (
+        linear.least_squares(observed(sums_of(rows, layout, thrifty=each), layout), 0, [])
+        for each in (False, True)
+    )
+    assert exact.std_error[0] == pytest.approx(rows["score"].std() / np.sqrt(400_000), rel=1e-4)
+    assert thrifty.std_error[0] == pytest.approx(exact.std_error[0], rel=0.02)
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+@pytest.mark.parametrize("n", [300, 9_000])
+def test_sums_add_across_chunks(clustered, n):
+    rows, cluster = draw(n, 90, unequal=True), np.arange(n) % 37
+    rows["score"][-n // 4 :: 3] = np.nan  # only the last chunk lacks scores
+    layout = layout_of(rows)
+
+    def part(at):
+        chunk = {name: column[at] for name, column in rows.items()}
+        return sums_of(chunk, layout, cluster[at] if clustered else None)
+
+    chunks = [np.arange(0), *np.array_split(np.arange(n), 3)]
+    whole, added = (
+        linear.least_squares(Correction(sums, layout).moments, 0, [1])
+        for sums in (part(np.arange(n)), reduce(operator.add, map(part, chunks)))
+    )
+    np.testing.assert_allclose(added.value, whole.value, rtol=1e-10)
+    np.testing.assert_allclose(added.std_error, whole.std_error, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1e9, 1), (0, 1e-160), (0, 1e200)])
+def test_cells_add_across_chunks_at_any_scale(offset, scale):
+    rng = np.random.default_rng(2)
+    plain, cell = rng.integers(1, 99, size=60).astype(float), np.sort(rng.integers(3, size=60))
+    values = (plain + offset) * scale
+    added = Cells.of(values[:25], cell[:25], 4) + Cells.of(values[25:], cell[25:], 4)
+    groups = [plain[cell == each] for each in range(3)]
+    np.testing.assert_array_equal(added.n, [*map(len, groups), 0])
+    np.testing.assert_allclose(added.deviation[:3] / scale, [g.std(ddof=1) for g in groups], 1e-12)
+    np.testing.assert_allclose(
+        np.diff(added.relative_mean[:3]) / scale, np.diff([g.mean() for g in groups]), 1e-11
+    )
