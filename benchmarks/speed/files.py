@@ -42,7 +42,13 @@ def lines(folder: Path) -> Iterator[dict]:
         pd.testing.assert_frame_equal(cb.read(path), pd.read_csv(path))
         ours = seconds(partial(cb.read, path), 3, warm=False)
         theirs = seconds(partial(pd.read_csv, path), 3, warm=False)
-        yield {"columns": name, "calibrant, s": ours, "pandas, s": theirs, "ratio": ours / theirs}
+        yield {
+            "columns": name,
+            "calibrant, s": ours,
+            "pandas, s": theirs,
+            "ratio": ours / theirs,
+            "target": "at most 1.5",
+        }
 
 
 def main() -> None:

@@ -52,6 +52,6 @@ def column(write):
 def small_parts(monkeypatch):
     """Make every file stream, in parts of a few hundred rows."""
     monkeypatch.setattr(text, "LARGE_BYTES", 100)
-    monkeypatch.setattr(text, "BLOCK_BYTES", 8_000)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 4_000)
     monkeypatch.setattr(parquet, "LARGE_ROWS", 10)
     monkeypatch.setattr(parquet, "PART_ROWS", 300)

@@ -139,6 +139,12 @@ def test_options_override_what_is_assumed(write):
         cb.read(write("a\nb\né\n".encode("cp1252")), encoding="utf-8")
 
 
+def test_rows_may_be_long_transcripts(write):
+    transcript = 'User: "hello", she said\n' * 6000
+    table = pd.DataFrame({"text": [transcript.strip()] * 30, "x": range(30)})
+    assert_frame_equal(cb.read(write(plain(table) + "Total,435")), table)
+
+
 def test_the_first_accent_may_come_late(write):
     text = "town,x\n" + "Leeds,1\n" * 50_000 + "Zürich,2\n"
     assert cb.read(write(text.encode("cp1252"))).iat[-1, 0] == "Zürich"

@@ -9,12 +9,12 @@ import xlsxwriter
 
 import calibrant as cb
 from calibrant.data import limits
-from calibrant.data.files import open_file, workbook
+from calibrant.data.files import open_file, workbook_size
 
 
 def test_columns(write):
     names = ",".join(f"c{n}" for n in range(limits.MAX_COLUMNS + 1))
-    with pytest.raises(cb.CalibrantError, match="50,001 columns.*limit is 50,000"):
+    with pytest.raises(cb.CalibrantError, match=r"50,001 columns.*limit is 50,000"):
         open_file(write(f"{names}\n{names}\n"))
 
 
@@ -29,7 +29,7 @@ def test_a_workbooks_unpacked_size(table, tmp_path, monkeypatch):
     table.to_excel(tmp_path / "a.xlsx")
     with zipfile.ZipFile(tmp_path / "a.xlsx", "a", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/media/photo.bmp", bytes(3_000_000))
-    monkeypatch.setattr(workbook, "MAX_WORKBOOK_BYTES", 2_000_000)
+    monkeypatch.setattr(workbook_size, "MAX_WORKBOOK_BYTES", 2_000_000)
     with pytest.raises(cb.CalibrantError, match="unpacks to 3 MB"):
         cb.read(tmp_path / "a.xlsx")
 
@@ -46,6 +46,24 @@ def test_a_stray_value_far_from_the_table_but_not_stray_formatting(tmp_path):
     with pytest.raises(cb.CalibrantError, match="row 1,000,000 and column 79"):
         cb.read(far_cell(tmp_path / "a.xlsx", "oops"))
     assert cb.read(far_cell(tmp_path / "b.xlsx", None))["x"].tolist() == [1, 2]
+
+
+def test_a_stray_value_in_an_ods_file(tmp_path):
+    pd.DataFrame({"x": [1, 2]}).to_excel(tmp_path / "a.ods", index=False, engine="odf")
+    stray = (
+        b'<table:table-row table:number-rows-repeated="999996">'
+        b"<table:table-cell/></table:table-row>"
+        b'<table:table-row><table:table-cell table:number-columns-repeated="78"/>'
+        b'<table:table-cell office:value-type="float" office:value="1"/></table:table-row>'
+    )
+    with (
+        zipfile.ZipFile(tmp_path / "a.ods") as old,
+        zipfile.ZipFile(tmp_path / "b.ods", "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"</table:table>", stray + b"</table:table>"))
+    with pytest.raises(cb.CalibrantError, match="row 1,000,000 and column 79"):
+        cb.read(tmp_path / "b.ods")
 
 
 @pytest.mark.parametrize("save", [pd.DataFrame.to_csv, pd.DataFrame.to_parquet])

@@ -1,8 +1,10 @@
 """Dask: its tables as sources, and its clusters as the place where a pass is run."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import pandas as pd
@@ -97,7 +99,8 @@ def _combine(merge: Callable[[T, T], T], first: Any, second: Any = ()) -> Any:
 def connected(address: str) -> Iterator[Any]:
     """A client of the running Dask cluster whose scheduler is at `address`."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError:
         raise CalibrantError(
             "A scheduler needs Dask. Install it with: pip install 'calibrant[dask]'"
@@ -119,7 +122,29 @@ def connected(address: str) -> Iterator[Any]:
                 f"The Dask cluster at '{address}' has no workers. Start one with "
                 f"`dask worker {address}`."
             ) from None
-        yield client
+        _check_installed(client, address)
+        try:
+            yield client
+        except (KilledWorker, CancelledError, CommClosedError) as error:
+            raise CalibrantError(
+                f"The Dask cluster at '{address}' did not finish the work ({error}). Look at its "
+                "logs; workers that keep dying may need more memory."
+            ) from None
+
+
+def _check_installed(client: Any, address: str) -> None:
+    """The scheduler and the workers unpickle calibrant's functions, so they need its version."""
+    ours = version("calibrant")
+    try:
+        theirs = {client.run_on_scheduler(version, "calibrant")}
+        theirs.update(client.run(version, "calibrant").values())
+    except PackageNotFoundError:
+        theirs = set()
+    if theirs != {ours}:
+        raise CalibrantError(
+            f"Install calibrant {ours} on the scheduler and on every worker of the Dask cluster "
+            f"at '{address}'. One of them lacks it, or has another version."
+        )
 
 
 def distributed(source: Source, client: Any) -> Source:

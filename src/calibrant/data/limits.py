@@ -4,8 +4,8 @@ from calibrant.errors import CalibrantError
 
 MAX_COLUMNS = 50_000
 MAX_LINE_BYTES = 10_000_000
-MAX_WORKBOOK_BYTES = 500_000_000  # once unpacked
-MAX_SHEET_CELLS = 12_000_000  # in the rectangle around the cells that are filled
+MAX_WORKBOOK_BYTES = 400_000_000  # once unpacked
+MAX_SHEET_CELLS = 8_000_000  # in the rectangle around the cells that are filled
 MAX_LOADED_VALUES = 50_000_000  # rows times columns, for what cannot stream
 MAX_LOADED_BYTES = 800_000_000  # the same, where the values are long texts
 

@@ -69,4 +69,6 @@ def open_file(path: str | os.PathLike[str], **options: Any) -> FileSource:
     """Open a table for analysis, with the options of `read`. Columns are read when asked for."""
     checked = Options.checked(**options)
     table, found_at = open_table(path, checked)
-    return FileSource(table, checked, found_at)
+    source = FileSource(table, checked, found_at)
+    source.reading = {name: value for name, value in options.items() if value is not None}
+    return source

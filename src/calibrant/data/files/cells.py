@@ -51,6 +51,7 @@ def tidy(text: str) -> str:
     text = text.strip().replace("\r\n", "\n")
     if text.isascii():
         return text
+    text = text.encode(errors="replace").decode()  # JSON can hold half of an emoji
     return unicodedata.normalize("NFC", text.replace("\u200b", "").replace("\ufeff", "")).strip()
 
 

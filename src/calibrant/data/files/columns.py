@@ -100,8 +100,16 @@ class _Numbers(Cells):
         if rule.kind in ("float", "mixed"):
             if column.dtype != np.float64:
                 column = pd.Series(column.to_numpy(dtype=np.float64, na_value=np.nan), copy=False)
-            return column.astype(object) if rule.kind == "mixed" else column
+            return _as_objects(column.to_numpy()) if rule.kind == "mixed" else column
         return _Distinct(self._raw, self._name, self._options).typed(rule, compact=compact)
+
+
+def _as_objects(values: NDArray[np.float64]) -> pd.Series:
+    """Whole numbers as ints, so that a column with a word in it is written back as it was."""
+    objects = values.astype(object)
+    whole = (np.floor(values) == values) & (np.abs(values) < LONGEST_EXACT)
+    objects[whole] = values[whole].astype(np.int64).astype(object)
+    return pd.Series(objects, dtype=object, copy=False)
 
 
 def _has_fraction(values: NDArray[np.float64]) -> bool:
@@ -135,7 +143,10 @@ class _FreeText(Cells):
         self._column, self.evidence = column, Evidence(words=len(column), free=True)
 
     def typed(self, rule: Rule, *, compact: bool = False) -> pd.Series:
-        column = self._column.astype(TEXT)
+        column = self._column
+        column = (
+            column.map(tidy, na_action="ignore") if column.dtype == object else column
+        ).astype(TEXT)
         gaps = ["", *rule.missing, *map(as_text, rule.missing_numbers)]
         if not _is_spotless(column, gaps):
             column = column.str.strip()
@@ -263,4 +274,5 @@ def _value(text: str, number: Number | None, rule: Rule) -> Any:
     value = number.value(rule.decimal) if number and (rule.drops_units or not number.unit) else None
     if value is None:
         return text if rule.kind == "mixed" else np.nan
-    return value
+    whole = rule.kind == "mixed" and value.is_integer() and abs(value) < LONGEST_EXACT
+    return int(value) if whole else value

@@ -17,7 +17,7 @@ from calibrant.data.files.records import Marks, Records, end_of_records
 from calibrant.data.files.separators import guess_separator, usual_width
 from calibrant.data.files.table import Part, Table
 from calibrant.data.files.text import Block, Text, count_lines
-from calibrant.data.limits import check_columns
+from calibrant.data.limits import MAX_LINE_BYTES, check_columns
 from calibrant.errors import CalibrantError
 
 _SAMPLE_BYTES = 100_000
@@ -65,34 +65,40 @@ class Delimited(Table):
 
     def parts(self, names: Sequence[str]) -> Iterator[Part]:
         held: Block | None = None
+        may_grow = False
         for block in self._text.blocks(self._end_of_records):
             if block.line < self._first_line:
                 block = _from_line(block, self._first_line)
-            if held and (len(block.data) < len(held.data) // 2 or self._is_blank(held, block)):
-                block = Block(held.data + block.data, held.line, held.share + block.share)
-            elif held and held.data:
-                yield Lines(held, self._format)
-            held = block
+            if self._is_blank(block.data):
+                may_grow = False
+            elif held and may_grow and len(block.data) < len(held.data) // 2:
+                # A footer is told by the rows above it, so it must not be a block of its own.
+                held = Block(held.data + block.data, held.line, held.share + block.share)
+                may_grow = False
+            else:
+                if held:
+                    yield Lines(held, self._format)
+                held, may_grow = block, True
         if held:
             yield Lines(self._without_footer(held), self._format)
 
     def _end_of_records(self, data: bytes) -> int:
         return end_of_records(data, self._separator, self._format.width)
 
-    def _is_blank(self, *blocks: Block) -> bool:
+    def _is_blank(self, data: bytes) -> bool:
         content = re.compile(rb'[^\0- "%b]' % re.escape(self._separator.encode()))
-        return not all(content.search(block.data) for block in blocks)
+        return not content.search(data)
 
     def _without_footer(self, block: Block) -> Block:
         # The rows are only added up in a file of one block, as any typed by hand is.
         alone = block.line == self._first_line
-        start = 0 if alone else self._end_of_records(block.data[:-_SAMPLE_BYTES])
-        if self._is_blank(block._replace(data=block.data[start:][: _SAMPLE_BYTES // 2])):
-            start = 0
-        line = block.line + count_lines(block.data[:start])
-        records = Records(Marks(block.data[start:], self._separator), line)
+        for start in (0 if alone else self._end_of_records(block.data[:-_SAMPLE_BYTES]), 0):
+            line = block.line + count_lines(block.data[:start])
+            records = Records(Marks(block.data[start:], self._separator), line)
+            filled = np.flatnonzero(records.filled())
+            if not start or len(filled) > _SAMPLE_LINES:
+                break
         check_quotes(records)
-        filled = np.flatnonzero(records.filled())
         last = min(BOTTOM_ROWS, max(8, _SAMPLE_CELLS // self._format.width))
         rows = list(_rows(records, filled[-last:]))
         every = filled if alone else filled[:0]
@@ -105,13 +111,14 @@ class Delimited(Table):
 
 
 def _sample(text: Text, first_line: int) -> Block:
-    data = b""
+    data, enough = b"", _SAMPLE_BYTES // 2
     for block in text.blocks(lambda data: data.rfind(b"\n") + 1, _SAMPLE_BYTES):
         data += _from_line(block, first_line).data
-        if len(data) > _SAMPLE_BYTES // 2 and count_lines(data) > _SAMPLE_LINES:
-            break
-        if len(data) > 200 * _SAMPLE_BYTES:
-            break
+        if len(data) > enough:
+            unquoted = b"".join(data.split(b'"')[::2])
+            if count_lines(unquoted) > _SAMPLE_LINES or len(data) > 2 * MAX_LINE_BYTES:
+                break
+            enough = 2 * len(data)
     if not data and first_line > 1:
         raise CalibrantError(f"header is {first_line}, but {text.title} has fewer lines.")
     sample = Block(data, first_line, 0)

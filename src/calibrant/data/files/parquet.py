@@ -113,7 +113,7 @@ class _Groups:
     def read(self, names: Sequence[str], as_text: Collection[str]) -> Raw:
         columns = [name for name in names if name in self.file.names]
         texts = [name for name in columns if self.file.names[name]]
-        with _opened(self.file.path, read_dictionary=texts) as reader:
+        with _opened(self.file.path, read_dictionary=texts, pre_buffer=False) as reader:
             table = reader.read_row_groups(self.groups, columns, use_threads=False)
             return self.file.raw(table, self.rows, self.first, names)
 
@@ -199,7 +199,9 @@ def _series(column: Any) -> pd.Series:
 
     kind = column.type
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind):
-        return pd.Series(column.cast(pa.float64()).to_numpy(zero_copy_only=False), copy=False)
+        values = column.cast(pa.float64())
+        values = values.fill_null(np.nan) if values.null_count else values
+        return pd.Series(values.to_numpy(zero_copy_only=False), copy=False)
     if pa.types.is_integer(kind) and column.null_count:
         values = column.fill_null(0).to_numpy(zero_copy_only=False)
         gaps = column.is_null().to_numpy(zero_copy_only=False)

@@ -7,11 +7,11 @@ file overturns those rules, the pass is run again.
 
 import copy
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial, reduce
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import pandas as pd
 
@@ -36,6 +36,9 @@ _SLACK = 1.5  # in judging a table's size from the share of it that has been rea
 
 
 class FileSource(Source):
+    reading: Mapping[str, Any]
+    """The options with which it was opened."""
+
     def __init__(self, table: Table, options: Options, path: Path | None) -> None:
         self.names, self.path, self.streams = table.names, path, table.large
         self._table, self._options = table, options
@@ -51,7 +54,7 @@ class FileSource(Source):
     def run_by(self, workers: Workers) -> Self:
         """The same file, with each `fold` run by these workers."""
         twin = copy.copy(self)
-        twin._workers = workers
+        twin._workers, twin.streams = workers, True
         return twin
 
     def notes(self, names: Sequence[str]) -> list[str]:
@@ -65,7 +68,7 @@ class FileSource(Source):
         return Chunk({name: self._loaded[name][0] for name in names}, self._loaded[names[0]][1])
 
     def head(self, names: Sequence[str]) -> Chunk:
-        if not self.streams:
+        if not self._table.large:
             return self.load(names)
         names = self._checked(names)
         if any(rule.refusal for rule in self._guess(names).values()):
@@ -79,7 +82,7 @@ class FileSource(Source):
     def fold(
         self, names: Sequence[str], step: Callable[[Chunk], T], merge: Callable[[T, T], T]
     ) -> T:
-        if not self.streams:
+        if not self._table.large:
             chunk = self.load(names)
             if self._workers is None:
                 return step(chunk)

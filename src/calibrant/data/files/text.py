@@ -87,27 +87,15 @@ class Text:
             yield contents, lambda: file.tell() / self._stored.size
 
     def _pieces(self, size: int) -> Generator[tuple[bytes, float], None, None]:
-        """UTF-8 in which no line ends in a bare carriage return, and the share read so far."""
+        """UTF-8, cut at a line's end where one is near, and the share read so far."""
         with self._open() as (contents, share_read):
-            recoded = self._encoding not in ("utf-8", "utf-8-sig")
-            reader = io.TextIOWrapper(contents, self._encoding) if recoded else None
-            line, first = 1, True
-            while True:
-                if reader:
-                    try:
-                        piece = reader.read(size).encode(errors="replace")
-                    except UnicodeError as error:
-                        raise _undecodable(self._encoding, line, error) from None
-                    line += count_lines(piece)
-                else:
-                    piece = contents.read(size) + contents.readline(size)
-                    if piece.endswith(b"\r"):
-                        piece += contents.read(1)
-                if not piece:
-                    return
-                while first and piece.startswith(codecs.BOM_UTF8):
+            if self._encoding in ("utf-8", "utf-8-sig"):
+                pieces = _cut(contents, size)
+            else:
+                pieces = _recoded(contents, self._encoding, size)
+            for number, piece in enumerate(pieces):
+                while number == 0 and piece.startswith(codecs.BOM_UTF8):
                     piece = piece[3:]
-                first = False
                 yield _plain(piece), share_read()
 
     def whole(self) -> str:
@@ -125,7 +113,7 @@ class Text:
                 yield Block(data, line, share - done)
                 line, done = line + count_lines(data), share
             self._check_length(len(rest), line)
-        if rest := rest.rstrip(b"\x1a"):  # the end-of-file mark of DOS
+        if rest:
             yield Block(rest + b"\n", line, 0.0)
 
     def _check_length(self, length: int, line: int) -> None:
@@ -139,6 +127,30 @@ class Text:
 
 def count_lines(data: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
+def _cut(contents: IO[bytes], size: int) -> Iterator[bytes]:
+    while piece := contents.read(size) + contents.readline(size):
+        if len(piece) < 2 * size:
+            yield _ended(piece)
+        else:
+            yield piece + contents.read(1) if piece.endswith(b"\r") else piece
+
+
+def _recoded(contents: IO[bytes], encoding: str, size: int) -> Iterator[bytes]:
+    reader, line = io.TextIOWrapper(contents, encoding), 1
+    try:
+        while text := reader.read(size) + reader.readline(size):
+            piece = text.encode(errors="replace")
+            yield _ended(piece) if len(text) < 2 * size else piece
+            line += count_lines(piece)
+    except UnicodeError as error:
+        raise _undecodable(encoding, line, error) from None
+
+
+def _ended(piece: bytes) -> bytes:
+    """A file's last line may lack its line feed, or have the end-of-file mark of DOS."""
+    return piece if piece.endswith(b"\n") else piece.rstrip(b"\x1a") + b"\n"
 
 
 def _plain(piece: bytes) -> bytes:

@@ -1,10 +1,8 @@
 """Spreadsheets: xlsx, xlsm, xlsb, xls and ods."""
 
-import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 
@@ -20,7 +18,7 @@ from calibrant.data.files.layout import (
 from calibrant.data.files.options import Options
 from calibrant.data.files.storage import Stored
 from calibrant.data.files.table import Held, Part, Raw, Table, from_values
-from calibrant.data.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
+from calibrant.data.files.workbook_size import check_area, check_size
 from calibrant.data.places import Places
 from calibrant.errors import CalibrantError
 from calibrant.words import listing, suggestion
@@ -28,8 +26,6 @@ from calibrant.words import listing, suggestion
 Grid = list[list[Any]]
 
 _TABLE = 3
-_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*+(?<!/)>')
 
 
 class Workbook(Table):
@@ -41,7 +37,7 @@ class Workbook(Table):
             stored.reading(CalamineError, ValueError, OverflowError),
             stored.path.open("rb") as file,
         ):
-            _check_size(file, stored.title)
+            check_size(file, stored.title)
             try:
                 book = CalamineWorkbook.from_filelike(file)
             except PasswordError:
@@ -141,7 +137,7 @@ def _named(wanted: str | int, names: list[str], title: str) -> str:
 def _cells(book: Any, name: str, title: str) -> tuple[Any, Grid]:
     sheet = book.get_sheet_by_name(name)
     if sheet.end:
-        _check_area(sheet.end[0] + 1, sheet.end[1] + 1, title)
+        check_area(sheet.end[0] + 1, sheet.end[1] + 1, title)
     return sheet, sheet.to_python(skip_empty_area=False)
 
 
@@ -162,50 +158,3 @@ def _name_from_above(grid: Grid, merged: Sequence[Any], header: Row) -> None:
     for (top, j), (end, _) in merged:
         if top + 1 < header.number <= end + 1 and j < len(header.cells):
             header.cells[j] = header.cells[j] or as_text(grid[top][j])
-
-
-def _check_size(file: IO[bytes], title: str) -> None:
-    """calamine unpacks a sheet into a full rectangle, so measure that first."""
-    if zipfile.is_zipfile(file):
-        archive = zipfile.ZipFile(file)
-        size = sum(member.file_size for member in archive.infolist())
-        if size > MAX_WORKBOOK_BYTES:
-            raise CalibrantError(
-                f"{title} unpacks to {size // 10**6:,} MB, and the limit is "
-                f"{MAX_WORKBOOK_BYTES // 10**6:,} MB. Save the table as CSV, which has no limit."
-            )
-        for member in archive.infolist():
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename):
-                _check_area(*_extent(archive, member), title)
-    file.seek(0)
-
-
-def _extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> tuple[int, int]:
-    """The rows and columns of an xlsx sheet, as it declares them unless that seems too many."""
-    with archive.open(member) as xml:
-        piece = xml.read(1 << 20)
-        if declared := _DIMENSION.search(piece):
-            rows, columns = int(declared[2]), _column_number(declared[1])
-            if rows * columns <= MAX_SHEET_CELLS:
-                return rows, columns
-        rows = columns = 0  # cells that are only formatted count in the declaration
-        while piece and rows * columns <= MAX_SHEET_CELLS:
-            if cells := _FILLED_CELL.findall(piece):
-                rows = max(rows, int(cells[-1][1]))
-                columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
-            more = xml.read(1 << 20)
-            piece = more and piece[-200:] + more
-        return rows, columns
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
-
-
-def _check_area(rows: int, columns: int, title: str) -> None:
-    if rows * columns > MAX_SHEET_CELLS:
-        raise CalibrantError(
-            f"A sheet of {title} has values as far as row {rows:,} and column {columns:,}, and the "
-            f"limit is {MAX_SHEET_CELLS:,} cells. Delete any stray cell far from the table, or "
-            "save the table as CSV."
-        )
