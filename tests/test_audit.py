@@ -166,11 +166,25 @@ def test_an_audit_needs_a_measured_column():
     ("file", "score", "gold", "outcome", "r", "finding"),
     [
         ("boas_sleep/nights", "n3_pct_ai_headband", "n3_pct_human", "age", -0.4116, "holds"),
-        ("hanna_stories/stories", "coherence_chatgpt_p1", "coherence_human", "human_written", 0.5377, "inflated"),
-        ("politeness_gpt4o/requests", "gpt4o_polite", "human_polite", "gratitude", 0.2150, "shrunk"),
+        (
+            "hanna_stories/stories",
+            "coherence_chatgpt_p1",
+            "coherence_human",
+            "human_written",
+            0.5377,
+            "inflated",
+        ),
+        (
+            "politeness_gpt4o/requests",
+            "gpt4o_polite",
+            "human_polite",
+            "gratitude",
+            0.2150,
+            "shrunk",
+        ),
         ("vader_sentiment/snippets", "vader", "human", "n_words", -0.0399, "reversed"),
     ],
-)  # fmt: skip
+)
 def test_real_tables_with_all_their_labels(shared, file, score, gold, outcome, r, finding):
     study = cb.Study(shared / "data" / f"{file}.csv", cb.Measured(score, gold=gold))
     result = study.audit(score, outcome)

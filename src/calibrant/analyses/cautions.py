@@ -16,7 +16,7 @@ def skew_notes(name: str, labels: Floats, scores: Floats | None = None) -> list[
     skewness = _skewness(labels)
     if scores is not None and not is_binary(scores):
         skewness = max(skewness, _skewness(scores[:: max(1, len(scores) // 20_000)]))
-    if skewness < 1.5 or len(labels) > 25 * skewness**2:
+    if skewness < 2 or len(labels) > 25 * skewness**2:
         return []
     return [
         f"'{name}' is very skewed (skewness {skewness:.1f}). With {len(labels):,} labels, a 95% "

@@ -9,7 +9,7 @@ import numpy as np
 from calibrant.analyses.cautions import label_notes
 from calibrant.analyses.fitting import Fit
 from calibrant.analyses.options import Options
-from calibrant.analyses.wording import correction_method, with_interval
+from calibrant.analyses.wording import correction_method, correlations
 from calibrant.core import correlation as core
 from calibrant.core.arrays import Floats
 from calibrant.core.estimate import Inference
@@ -30,15 +30,13 @@ def correlate(table: Table, x: str, y: str, options: Options) -> Result:
     options.require_analytic()
     prepared = table.prepare([x, y], published=True)
     rows, notes, _ = correlation(prepared, x, y, options)
-    verdict = f"r = {with_interval(rows[0], options.confidence_level, 2)}"
-    if rows[0].p_value is not None:
-        verdict += f", {p_equals(rows[0].p_value)}"
-    if rows[0].estimate is None:
-        verdict = "r cannot be told from these labels"
+    r, rho = correlations(rows[0], rows[-1], options.confidence_level)
+    verdict = "r is unknown"
+    if rows[0].estimate is not None:
+        verdict = f"r = {r}" + ("" if rows[0].p_value is None else f", {p_equals(rows[0].p_value)}")
     if len(rows) > 1:
         verdict = (
-            f"Corrected for the model's errors, {verdict}. Taken as truth, the scores give "
-            f"{rows[-1].estimate:.2f}"
+            f"Corrected for the model's errors, {verdict}. Taken as truth, the scores give {rho}"
         )
     return Result(
         rows=tuple(rows),

@@ -21,6 +21,15 @@ def with_interval(row: Row, level: float, digits: int = 3) -> str:
     return f"{value} ({percent(level)} CI {low} to {high})"
 
 
+def correlations(corrected: Row, naive: Row, level: float) -> tuple[str, str]:
+    """A correlation with its interval, and a naive one, to two decimals or three if small."""
+    values = (corrected.estimate, corrected.conf_low, corrected.conf_high, naive.estimate)
+    decimals = 3 if all(abs(value or 0) < 0.1 for value in values) else 2
+    r, low, high, rho = (f"{value or 0:z.{decimals}f}" for value in values)
+    known = corrected.estimate is not None
+    return f"{r} ({percent(level)} CI {low} to {high})" if known else "unknown", rho
+
+
 def correction_method(prepared: Prepared) -> str:
     """How the moment engine corrected an analysis, and its errors; empty where it did neither."""
     if not prepared.measured:

@@ -1,7 +1,7 @@
 """An audit in plain words."""
 
 from calibrant.analyses.audit.findings import Findings
-from calibrant.analyses.wording import SPHERE, chance, with_interval
+from calibrant.analyses.wording import SPHERE, chance, correlations
 from calibrant.core.instrument import FEWEST_FOR_LINK
 from calibrant.words import count, listing, p_equals
 
@@ -36,13 +36,14 @@ _SMALL = 0.1  # Cohen's smallest correlation of note
 def verdict(found: Findings) -> str:
     """A headline, the two correlations, what follows from them, and how the instrument errs."""
     row, (x, y) = found.corrected, found.names
+    r, rho = correlations(row, found.naive, found.level)
     corrected = "Divided by the published accuracy"
     if row.n_gold is not None:
         corrected = f"Corrected with {count(row.n_gold, 'gold label')}"
     sentences = [
         _HEADLINES[found.finding],
-        f"Taken as truth, the scores give a correlation of {found.naive.estimate:.2f} between "
-        f"'{x}' and '{y}'. {corrected}, it is {with_interval(row, found.level, 2)}.",
+        f"Taken as truth, the scores give a correlation of {rho} between "
+        f"'{x}' and '{y}'. {corrected}, it is {r}.",
         _consequence(found),
         _errors(found),
     ]
@@ -84,9 +85,10 @@ def methods(found: Findings) -> str:
                 f"Its partial correlation with '{found.names[1 - j]}' given the gold label was "
                 f"{link.estimate:.2f} ({p_equals(link.p_value)})."
             )
+    r, rho = correlations(found.corrected, found.naive, found.level)
     sentences.append(
-        f"The corrected correlation was r = {with_interval(found.corrected, found.level, 2)}, "
-        f"against {found.naive.estimate:.2f} from the scores alone. The risk of a wrong sign "
+        f"The corrected correlation was r = {r}, "
+        f"against {rho} from the scores alone. The risk of a wrong sign "
         "follows Whitehill and Ramakrishnan (2019)."
     )
     return " ".join(sentences)
@@ -101,9 +103,9 @@ def _consequence(found: Findings) -> str:
             "The true correlation is weaker than the scores suggest, and may be zero or opposite."
         )
     return {
-        "holds": "The direction is real, and the labels give no reason to doubt the size.",
-        "inflated": "The direction is real, but the scores overstate it: report the corrected one.",
-        "shrunk": "The direction is real, and the scores understate it: report the corrected one.",
+        "holds": "The effect is real, and the labels give no reason to doubt its size.",
+        "inflated": "The effect is real, but the scores overstate it: report the corrected figure.",
+        "shrunk": "The effect is real, and the scores understate it: report the corrected figure.",
         "reversed": "The true correlation goes the other way: do not report the naive one.",
     }[found.finding]
 
