@@ -23,7 +23,9 @@ Found = Mapping[str, Replicates]
 """The same statistics on each basis, the one to report first."""
 
 _FEW_UNITS = 30
+_P_VALUE = "A p-value is one minus the level at which the interval would reach the null value."
 _NAMES = {"bca": "BCa", "bc": "bias-corrected", "percentile": "percentile"}
+_LEFT_OUT = "A row is left out where the labels alone, or the scores alone, give no estimate."
 _EFRON = (
     "Efron, B. (1987). Better bootstrap confidence intervals. Journal of the American Statistical "
     "Association, 82(397), 171–185."
@@ -40,7 +42,10 @@ class Bootstrap:
     def __init__(self, prepared: Prepared, options: Options, group: Ints | None = None) -> None:
         require_resamples(options.resamples, options.confidence_level, options.alternative)
         self.prepared, self.options, self.block = prepared, options, prepared.whole()
-        self.interval = options.interval or "bca"
+        self.interval: str | None = options.interval or "bca"
+        """``None`` where the analysis gives tests alone."""
+        self.widened = bool(prepared.measured)
+        """Whether the replicates will allow for a small sample."""
         self.notes: list[str] = []
         self.methods: list[str] = []
         self.citations: list[str] = []
@@ -65,6 +70,12 @@ class Bootstrap:
                 f"There is only one {self.unit}, so there is nothing to resample. Check the "
                 "columns that you named."
             )
+
+    @property
+    def measured(self) -> Sequence[str]:
+        """The block's measured columns: all of them, where a long table was made wide."""
+        names = self.prepared.measured
+        return names if set(names) <= set(self.block.values) else list(self.block.values)
 
     @property
     def unit(self) -> str:
@@ -92,18 +103,23 @@ class Bootstrap:
         null: float | None = None,
         limits: tuple[float, float] = (-np.inf, np.inf),
         sizes: Mapping[str, Mapping[str, int | None]] | None = None,
-        options: Options | None = None,
+        level: float | None = None,
+        aside: bool = False,
     ) -> list[Row]:
-        """A term's row on each basis that has one. `label` names it in notes and on its chart."""
-        options, sizes, rows = options or self.options, sizes or self.sizes(), []
+        """A term's row on each basis that has one. `label` names it in notes and on its chart.
+
+        A term that is an `aside` has no chart, and is left out where it has no value.
+        """
+        options, sizes, rows = self.options, sizes or self.sizes(), []
         test: dict[str, Any] = {
-            "level": options.confidence_level,
+            "level": level or options.confidence_level,
             "alternative": options.alternative,
         }
         for basis, replicates in found.items():
-            reported = basis in ("corrected", "observed")
+            reported = basis in ("corrected", "observed") and not aside
             distribution = self._distribution(replicates, column, limits, label, reported)
             if distribution is None:
+                self.notes += [_LEFT_OUT] * (not aside)
                 continue
             inference = distribution.infer(**test, null=null)
             inference = inference._replace(
@@ -141,17 +157,17 @@ class Bootstrap:
     def result(self, rows: Sequence[Row], verdict: str, about: About, **more: Any) -> Result:
         """The result, with the charts and the methods of this run put before those of `about`."""
         options, how = self.options, self._how()
-        name = _NAMES[self.interval]
+        intervals = f", with {_NAMES[self.interval]} intervals" if self.interval else ""
         notes = [
             *self.prepared.notes(),
             *self.notes,
             *self._small_sample_notes(),
-            f"Bootstrap: {how}, with {name} intervals. {seed_clause(options)}",
+            f"Bootstrap: {how}{intervals}. {seed_clause(options)}",
         ]
         methods = [
             about.methods,
-            f"Intervals are {name} intervals from {how} (seed {options.seed}). A p-value is one "
-            "minus the level at which the interval would reach the null value.",
+            f"The bootstrap drew {how} (seed {options.seed}){intervals}.",
+            _P_VALUE * bool(self.interval and about.tests),
             *self.methods,
         ]
         about = replace(
@@ -167,7 +183,7 @@ class Bootstrap:
         return Result(rows=tuple(rows), notes=unique, verdict=verdict, _about=about, **more)
 
     def usable(self, known: Bools, label: str, *, reported: bool) -> bool:
-        """Whether enough resamples gave a value. Those of a `reported` row must, and are counted."""
+        """Whether enough resamples gave a value, as those of a `reported` row must."""
         failed = len(known) - int(np.count_nonzero(known))
         lost = f"{failed:,} of the {count(len(known), 'resample')} {self.failure}"
         if 2 * failed > len(known):
@@ -198,10 +214,6 @@ class Bootstrap:
             raise CalibrantError(f"The {label} has no value on these rows. Check their columns.")
         known = np.isfinite(replicates)
         if not (np.isfinite(estimate) and self.usable(known, label, reported=reported)):
-            self.notes.append(
-                "A row for the labels alone or for the scores taken as truth is left out where "
-                "they give no estimate."
-            )
             return None
         estimate, replicates = (
             float(np.clip(estimate, *limits)),
@@ -210,7 +222,7 @@ class Bootstrap:
         if not has_spread(min(replicates.min(), estimate), max(replicates.max(), estimate)):
             replicates = np.full(len(replicates), estimate)
         skew = acceleration(found.influence(column)) if self.interval == "bca" else 0.0
-        return Distribution(estimate, replicates, self.interval, skew)
+        return Distribution(estimate, replicates, self.interval or "percentile", skew)
 
     def _caution(self, distribution: Distribution, label: str, runs_out: bool) -> None:
         if distribution.std_error == 0:
@@ -227,7 +239,7 @@ class Bootstrap:
 
     def _small_sample_notes(self) -> list[str]:
         fewest = int(self.units.sizes.min())
-        if self.prepared.measured or fewest >= _FEW_UNITS:
+        if self.widened or not self.interval or fewest >= _FEW_UNITS:
             return []
         kind = "row" if self.prepared.cluster is None else "cluster"
         return [
@@ -246,7 +258,7 @@ class Bootstrap:
     def _sort_keys(self) -> list[Floats]:
         block, keys = self.block, []
         if block.gold is not None:
-            labels = [block.gold.values[name] for name in self.prepared.measured]
+            labels = [block.gold.values[name] for name in self.measured]
             for values in labels if block.gold.weight is None else [block.gold.weight, *labels]:
                 keys.append(np.zeros(len(block)))
                 keys[-1][block.labelled] = values

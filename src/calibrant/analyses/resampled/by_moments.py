@@ -9,7 +9,6 @@ from calibrant.analyses.fitting import Fit
 from calibrant.analyses.resampled.bootstrapping import Bootstrap, Found
 from calibrant.analyses.resampled.few_labels import allow_for_unseen, labelled_clause
 from calibrant.core.arrays import Floats, Ints, centre_and_scale, norm
-from calibrant.core.estimate import Estimate
 from calibrant.core.means import means_and_shares
 from calibrant.core.moments import Moments, Statistic, observed
 from calibrant.core.resampling import moments as core
@@ -25,7 +24,7 @@ _MOST_STRETCH = 1.6
 
 
 def by_moments(
-    boot: Bootstrap, fit: Fit, make: Maker, *, outcomes: Sequence[int] = (), widened: bool = True
+    boot: Bootstrap, fit: Fit, make: Maker, *, outcomes: Sequence[int] = (), widening: bool = True
 ) -> Found:
     """The replicates of a statistic of a design, on each basis.
 
@@ -40,6 +39,13 @@ def by_moments(
         moments = core.observed(z, boot.units)
         return {"observed": boot.run(lambda draws: as_scored(*moments(draws)), cells=cells)}
 
+    binary = [
+        (column, labels)
+        for column, labels in zip(layout.measured, sums.y, strict=True)
+        if (column in outcomes or len(layout.measured) == 1) and is_binary(labels)
+    ]
+    if binary and boot.interval:  # bias correction would undo the allowance for unseen labels
+        boot.interval = boot.options.interval or "percentile"
     correction = core.Resampled(sums, layout)
     as_labelled = make(correction.moments)
     each = correction.on(z, block.labelled, boot.units)
@@ -51,19 +57,16 @@ def by_moments(
     together = boot.run(statistic, cells=cells)
     columns = np.arange(len(together.value)).reshape(3, -1)
     found = {basis: together.take(own) for basis, own in zip(fit.bases, columns, strict=True)}
-    if widened:
+    if widening:
         with np.errstate(all="ignore"):
             for basis in ("corrected", "gold"):
                 jackknifed = fit.moments(basis).estimate(make(fit.moments(basis)))
-                found[basis] = _widened(found[basis], jackknifed)
-    for position, column in enumerate(layout.measured):
-        if (column in outcomes or len(layout.measured) == 1) and is_binary(sums.y[position]):
-            labels = sums.y[position]
-            with np.errstate(all="ignore"):
-                flipped = [as_labelled(*b) for b in correction.relabelled(column, 1 - labels)]
-            changes = np.concatenate(flipped) - found["corrected"].value
-            kind = 2 * sums.cell + labels.astype(np.intp)
-            found = allow_for_unseen(boot, found, changes, kind, stream=column)
+                found[basis] = widened(found[basis], jackknifed.std_error, jackknifed.df)
+    for column, labels in binary:
+        with np.errstate(all="ignore"):
+            flipped = [as_labelled(*batch) for batch in correction.relabelled(column, 1 - labels)]
+        changes = np.concatenate(flipped) - found["corrected"].value
+        found = allow_for_unseen(boot, found, changes, 2 * sums.cell + labels.astype(int), column)
     boot.methods.append(
         f"{labelled_clause(boot)} In every resample the labels were regressed on the scores and "
         "the other variables, and the regression was applied to the means and covariances of all "
@@ -72,10 +75,13 @@ def by_moments(
     return found
 
 
-def cell_means(moments: Moments, outcomes: int) -> Statistic:
-    """Each outcome's mean in each cell that has rows, where indicators follow the outcomes."""
+def cell_means(moments: Moments, outcomes: int, *, centred: bool = False) -> Statistic:
+    """Each outcome's mean in each cell that has rows, where indicators follow the outcomes.
+
+    `centred` means are less an origin, which keeps the digits of their differences.
+    """
     both, size = means_and_shares(moments, outcomes), len(moments.centre) - outcomes + 1
-    centre, scale = moments.centre[:outcomes, None], moments.scale[:outcomes, None]
+    centre, scale = moments.centre[:outcomes, None] * (not centred), moments.scale[:outcomes, None]
 
     def statistic(mean: Floats, cov: Floats) -> Floats:
         found = both(mean, cov).reshape(len(mean), outcomes + 1, size)
@@ -125,16 +131,12 @@ def _middles(values: Floats, cell: Ints, n_cells: int) -> Floats:
     return np.where(low == high, low, low / 2 + high / 2)
 
 
-def _widened(found: Replicates, jackknifed: Estimate) -> Replicates:
-    """Replicates as wide as the jackknife finds them, on its degrees of freedom."""
+def widened(found: Replicates, errors: Floats, df: Floats) -> Replicates:
+    """Replicates as wide as these analytic errors, if they are wider, and on their `df`."""
     resampled = found.resampled.copy()
-    for column, (value, error) in enumerate(zip(found.value, jackknifed.std_error, strict=True)):
-        known = np.isfinite(resampled[:, column])
-        own = resampled[known, column]
-        if not (np.isfinite(value) and len(own) and np.ptp(own) > 0):
-            continue
-        stretch, df = 1.0, jackknifed.strata.most
-        if np.isfinite(error):
-            stretch, df = error * np.sqrt(len(own)) / norm(own - value), jackknifed.df[column]
-        resampled[known, column] = widen(value, own, df, min(max(stretch, 1), _MOST_STRETCH))
+    for value, column, error, own in zip(found.value, resampled.T, errors, df, strict=True):
+        known = np.isfinite(column)
+        if np.isfinite(value + error + own) and known.any() and np.ptp(column[known]) > 0:
+            stretch = error * np.sqrt(known.sum()) / norm(column[known] - value)
+            column[known] = widen(value, column[known], own, min(max(stretch, 1), _MOST_STRETCH))
     return replace(found, resampled=resampled)

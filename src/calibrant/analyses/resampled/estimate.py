@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from calibrant.analyses.options import Options
 from calibrant.analyses.resampled import reporting
 from calibrant.analyses.resampled.bootstrapping import Bootstrap
-from calibrant.analyses.resampled.by_debiasing import Rows, by_debiasing
+from calibrant.analyses.resampled.by_debiasing import Rows, by_debiasing, note_bias_correction
 from calibrant.analyses.resampled.few_labels import note_labels
 from calibrant.core.resampling import ranks
 from calibrant.core.resampling.bootstrap import Statistic
@@ -46,7 +46,8 @@ def estimate(
     label, call = f"{name} of {listing(columns)}", Function(function)
     plain = len(columns) == 1 and not prepared.levels(columns[0])
     if plain and any(function is known for known in _MEDIANS):
-        found = by_debiasing(boot, partial(_of_one, ranks.median, columns[0]), smooth=False)
+        found = by_debiasing(boot, partial(_of_one, ranks.Median.of, columns[0]), smooth=False)
+        note_bias_correction(boot)
     elif plain and any(function is known for known in _MEANS):
         mean = partial(weighted_mean, units=boot.units)
         found = by_debiasing(boot, partial(_of_one, mean, columns[0]), smooth=True, width=0)

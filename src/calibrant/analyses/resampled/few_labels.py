@@ -30,8 +30,8 @@ def labelled_clause(boot: Bootstrap) -> str:
 def note_labels(boot: Bootstrap) -> None:
     """Note measured numbers whose labels are too skewed, or too seldom in one class."""
     gold = boot.block.gold
-    for name in boot.prepared.measured:
-        if gold is not None and not boot.prepared.levels(name):
+    for name in boot.measured:
+        if gold is not None and gold.values[name].dtype.kind == "f":
             boot.notes += label_notes(name, gold.values[name])
 
 

@@ -22,7 +22,7 @@ from calibrant.data.table import Table
 from calibrant.data.variables import Values
 from calibrant.errors import CalibrantError
 from calibrant.result import About, Result, Row
-from calibrant.words import number
+from calibrant.words import listing, number
 
 
 def mean(table: Table, x: str, by: str | None, options: Options) -> Result:
@@ -68,10 +68,24 @@ def _bootstrapped(
                 limits=limits,
                 sizes=sizes,
             )
+    if not prepared.measured:
+        rows = _without_lone_intervals(boot, rows, levels, cell)
     note_labels(boot)
     label = f"{'mean' if terms == (None,) else 'share of'} {x}"
     about = replace(about, charts=reporting.forest(rows, label, options.null))
     return boot.result(rows, _verdict(rows, x, options), about)
+
+
+def _without_lone_intervals(
+    boot: Bootstrap, rows: list[Row], levels: tuple[Any, ...], cell: Ints
+) -> list[Row]:
+    """A group of one row or cluster is the same in every resample, which is not certainty."""
+    unit = boot.units.of_row
+    lone = [level for g, level in enumerate(levels) if np.ptp(unit[cell == g]) == 0]
+    if lone:
+        boot.notes.append(f"{listing(lone)} has only one {boot.unit}, so no interval.")
+    blank: dict[str, Any] = dict.fromkeys(("std_error", "conf_low", "conf_high", "p_value"))
+    return [replace(row, **blank) if row.group in lone else row for row in rows]
 
 
 def _means(boot: Bootstrap, x: str, by: str | None) -> Found:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.analyses.options import Options
-from calibrant.analyses.resampled.reporting import seed_clause, shown
+from calibrant.analyses.resampled.reporting import null_histogram, seed_clause, shown
 from calibrant.core.resampling.bootstrap import Units
 from calibrant.core.resampling.intervals import require_resamples
 from calibrant.core.resampling.permutation import Test
@@ -24,12 +24,7 @@ class Permutation:
     """`judges` says that the confidence level decides which terms are marked as supported."""
 
     def __init__(self, prepared: Prepared, options: Options, *, judges: bool = False) -> None:
-        if prepared.measured:
-            raise CalibrantError(
-                f"A permutation test cannot be corrected for the model that measured "
-                f"{listing(prepared.measured)}: its errors may differ between the rows that would "
-                "be exchanged. Set method to 'bootstrap', which is corrected."
-            )
+        require_unmeasured(prepared)
         options.refuse(
             "interval",
             *() if judges else ("confidence_level",),
@@ -56,19 +51,7 @@ class Permutation:
         if not test.exact:
             require_resamples(len(test.null), self.options.confidence_level, alternative)
         self._tests.append((test, alternative))
-        data = {
-            "values": test.null * test.unit,
-            "observed": test.observed * test.unit,
-            "label": label,
-            "extreme": test.extreme(alternative),
-        }
-        caption = (
-            f"The {label} in each rearrangement. Those at least as extreme as the observed one "
-            "are red."
-        )
-        self.charts.append(
-            Chart("resampling.permutation", "Permutation distribution", caption, data)
-        )
+        self.charts.append(null_histogram(test, label, alternative))
         return test.p_value(alternative)
 
     def result(
@@ -118,6 +101,15 @@ class Permutation:
             f"Warning: there are so few rearrangements that p cannot fall below "
             f"{number(min(least, 1), 2)}, whatever the effect. More data are needed."
         ]
+
+
+def require_unmeasured(prepared: Prepared) -> None:
+    if prepared.measured:
+        raise CalibrantError(
+            "A permutation test cannot be corrected for the model that measured "
+            f"{listing(prepared.measured)}: its errors may differ between the rows that would be "
+            "exchanged. Set method to 'bootstrap', which is corrected."
+        )
 
 
 def units_of(block: Block) -> Units:

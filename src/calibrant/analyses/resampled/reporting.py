@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from calibrant.analyses.options import Options
 from calibrant.analyses.wording import with_interval
 from calibrant.core.arrays import Floats
+from calibrant.core.resampling.permutation import Test
 from calibrant.result import Chart, Row
 from calibrant.words import number, p_equals
 
@@ -22,6 +23,14 @@ def histogram(row: Row, replicates: Floats, label: str, null: float | None) -> C
     }
     caption = f"The {label} in each resample. Those inside the interval are darker."
     return Chart("resampling.bootstrap", "Bootstrap distribution", caption, data)
+
+
+def null_histogram(test: Test, label: str, alternative: str, method: str = "Permutation") -> Chart:
+    """A statistic's distribution where the null hypothesis holds."""
+    counted = "rearrangement" if method == "Permutation" else "resample"
+    data = {"test": test, "alternative": alternative, "label": label, "counted": f"{counted}s"}
+    caption = f"Each {counted} gives one value. Those at least as extreme as the observed are red."
+    return Chart("resampling.null", f"{method} distribution", caption, data)
 
 
 def shown(histograms: Sequence[Chart], others: Sequence[Chart]) -> tuple[Chart, ...]:

@@ -37,7 +37,7 @@ def _multiple(gold: Floats, scores: Floats, units: float) -> Floats:
     both = np.column_stack([gold, scores])
     both = both[np.isfinite(both).all(axis=1)]
     multiple = np.zeros(scores.shape[1])
-    if len(both) < 10:
+    if len(both) < 10 or not len(multiple):
         return multiple
     varies = np.array([has_spread(column.min(), column.max()) for column in both.T])
     if not (varies[0] and varies[1:].any()):

@@ -6,8 +6,8 @@ import numpy as np
 
 from calibrant.core.arrays import Floats, Ints
 from calibrant.core.correlation import correlation
-from calibrant.core.linear import to_units
 from calibrant.core.moments import Batch, Correction, Moments, Statistic, _batch
+from calibrant.core.regression import from_moments
 from calibrant.core.resampling.bootstrap import Draws, Units
 from calibrant.core.resampling.totals import grams
 from calibrant.core.sums import Gold, Layout, summarise
@@ -64,17 +64,22 @@ def pearson(moments: Moments) -> Statistic:
     return statistic
 
 
-def coefficients(moments: Moments, outcome: int, predictors: Sequence[int]) -> Statistic:
-    """The intercept and slopes in the columns' own units, where the predictors tell them apart."""
-    x, (matrix, offset) = np.array(predictors, np.intp), to_units(moments, outcome, predictors)
-    ridge = np.diag(1e-14 * np.diag(moments.whole[1][0])[x] + 1e-30)
-    usual = np.diag(np.linalg.inv(moments.whole[1][0][x[:, None], x] + ridge))
+def coefficients(moments: Moments, intercept: bool) -> Statistic:
+    """The regression of the first column on the rest in their own units, unless it is collinear."""
+    fitted, matrix, offset = from_moments(moments, intercept)
+    origin = (moments.centre / moments.scale)[1:]
+
+    def squares(mean: Floats, cov: Floats) -> Floats:
+        raw = (mean[:, 1:] + origin) * (not intercept)
+        return cov[:, 1:, 1:] + raw[:, :, None] * raw[:, None, :]
+
+    whole = squares(*moments.whole)[0]
+    ridge = np.diag(1e-14 * np.diag(whole) + 1e-30)
+    usual = np.diag(np.linalg.inv(whole + ridge))
 
     def statistic(mean: Floats, cov: Floats) -> Floats:
-        inverse = np.linalg.inv(cov[:, x[:, None], x] + ridge)
-        slopes = (inverse @ cov[:, x, outcome, None])[:, :, 0]
-        found = np.column_stack([mean[:, outcome] - (mean[:, x] * slopes).sum(axis=1), slopes])
-        lost = (np.abs(np.diagonal(inverse, axis1=1, axis2=2)) * _LOST > usual).any(axis=1)
-        return np.where(lost[:, None], np.nan, found @ matrix.T + offset)
+        looseness = np.diagonal(np.linalg.inv(squares(mean, cov) + ridge), axis1=1, axis2=2)
+        lost = (np.abs(looseness) * _LOST > usual).any(axis=1, keepdims=True)
+        return np.where(lost, np.nan, fitted(mean, cov) @ matrix.T + offset)
 
     return statistic

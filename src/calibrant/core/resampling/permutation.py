@@ -6,6 +6,7 @@ Where there are no more rearrangements than resamples, each is visited once and 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from types import ModuleType
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from calibrant.core.arrays import Bools, Floats, Ints, centre_and_scale
 from calibrant.core.resampling import streams
 from calibrant.core.resampling.running import Batch, Job, run
+from calibrant.core.resampling.streams import Small
 
 _EPS = np.finfo(np.float64).eps
 _COUNTLESS = 40.0  # the logarithm of a count that no enumeration reaches
@@ -30,9 +32,9 @@ class Scheme(Protocol):
     def draws(self) -> int:
         """The random draws that one of them costs."""
 
-    def numbered(self, numbers: Ints) -> NDArray[Any]: ...
+    def numbered(self, numbers: Ints) -> Any: ...
 
-    def random(self, batch: Batch) -> NDArray[Any]: ...
+    def random(self, batch: Batch) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,6 @@ class Groups:
         return self.columns.shape[1]
 
     def numbered(self, numbers: Ints) -> Floats:
-        if not numbers.any():
-            return self._sums(np.arange(self.draws)[None])
         return self._sums(_numbered_orders(numbers, self.sizes))
 
     def random(self, batch: Batch) -> Floats:
@@ -75,6 +75,36 @@ class Groups:
         if len(starts) < self.draws:
             dealt = (np.add.reduceat(values, starts, axis=1) for values in dealt)
         return np.stack(list(dealt), axis=1)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Units dealt into two groups.
+
+    A rearrangement marks the units of the first, (resample, unit), and comes with any kernels.
+    """
+
+    sizes: Ints
+
+    @property
+    def count(self) -> float:
+        return _multinomial(self.sizes)
+
+    @property
+    def draws(self) -> int:
+        return int(self.sizes.sum())
+
+    def numbered(self, numbers: Ints) -> tuple[Small, None]:
+        return self._first(_numbered_orders(numbers, self.sizes)), None
+
+    def random(self, batch: Batch) -> tuple[Small, ModuleType | None]:
+        orders = (batch.kernels or streams).orders(batch.keys, self.draws, self.sizes[0])
+        return self._first(orders), batch.kernels
+
+    def _first(self, orders: NDArray[Any]) -> Small:
+        first = np.zeros(orders.shape, np.int32)
+        first.ravel()[orders[:, : self.sizes[0]] + self.draws * np.arange(len(orders))[:, None]] = 1
+        return first
 
 
 @dataclass(frozen=True)
@@ -172,7 +202,7 @@ class Test:
 
 
 def rearrange(
-    statistic: Callable[[NDArray[Any]], Floats],
+    statistic: Callable[[Any], Floats],
     scheme: Scheme,
     job: Job,
     *,
@@ -228,6 +258,8 @@ def _multinomial(sizes: Ints) -> float:
 def _numbered_orders(numbers: Ints, sizes: Ints) -> Ints:
     """The units of each group in turn, in the assignments that have these dictionary ranks."""
     n, lines = int(sizes.sum()), np.arange(len(numbers))
+    if not numbers.any():  # the only number asked of a scheme too large to enumerate
+        return np.tile(np.arange(n), (len(numbers), 1))
     left, ways = np.tile(sizes, (len(numbers), 1)), np.full(len(numbers), _multinomial(sizes))
     group = np.empty((len(numbers), n), np.int16)
     for unit in range(n):

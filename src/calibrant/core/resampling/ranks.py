@@ -1,5 +1,8 @@
 """Medians and Spearman's correlation of resamples, without sorting any of them."""
 
+from dataclasses import dataclass
+from types import ModuleType
+
 import numpy as np
 
 from calibrant.core import correlation
@@ -11,18 +14,27 @@ from calibrant.core.resampling.streams import Places, Small
 _MARGIN = 1e-12  # weights this near to half the total split it evenly
 
 
-def median(values: Floats, unit: Ints, weight: Floats | None = None) -> Statistic:
-    """The median of rows that belong to these units. Equal weights give NumPy's."""
-    order = np.argsort(values)
-    ordered, places = np.append(values[order], np.nan), unit[order].astype(np.uint32)
-    weights = np.ones(len(order)) if weight is None else weight[order]
+@dataclass(frozen=True)
+class Median:
+    """The median of rows that belong to some units. Equal weights give NumPy's."""
 
-    def statistic(draws: Draws) -> Floats:
-        find = draws.kernels.middles if draws.kernels else _middles
-        low, high = ordered[find(draws.counts, places, weights, _MARGIN).T]
+    ordered: Floats
+    unit: Places
+    weight: Floats
+
+    @classmethod
+    def of(cls, values: Floats, unit: Ints, weight: Floats | None = None) -> "Median":
+        order = np.argsort(values)
+        weights = np.ones(len(order)) if weight is None else weight[order]
+        return cls(np.append(values[order], np.nan), unit[order].astype(np.uint32), weights)
+
+    def __call__(self, draws: Draws) -> Floats:
+        return self.of_counts(draws.counts, draws.kernels)
+
+    def of_counts(self, counts: Small, kernels: ModuleType | None) -> Floats:
+        find = kernels.middles if kernels else _middles
+        low, high = self.ordered[find(counts, self.unit, self.weight, _MARGIN).T]
         return np.where(low == high, low, low / 2 + high / 2)[:, None]
-
-    return statistic
 
 
 def spearman(x: Floats, y: Floats, unit: Ints, weight: Floats | None = None) -> Statistic:

@@ -76,7 +76,7 @@ def run(
     out, done = np.empty(0), 0
     for rows in _in_order(work, range(0, total, size), workers):
         if not done:
-            _require_room(total, rows[0].size)
+            require_room(total, rows[0].size)
             out = np.empty((total, *rows.shape[1:]))
         out[done : done + len(rows)] = rows
         done += len(rows)
@@ -116,7 +116,8 @@ def _in_order(work: Callable[[int], Floats], starts: range, workers: int) -> Ite
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _require_room(n_resamples: int, width: int) -> None:
+def require_room(n_resamples: int, width: int) -> None:
+    """Refuse to keep more replicates than fit in memory."""
     if n_resamples * width > MOST_KEPT:
         raise CalibrantError(
             f"{n_resamples:,} resamples of {width:,} statistics pass the limit of {MOST_KEPT:,} "

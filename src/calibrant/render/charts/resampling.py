@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import NDArray
 
+from calibrant.core.arrays import Bools, Floats
+from calibrant.core.resampling.permutation import Test
 from calibrant.render.charts import style
 from calibrant.result import Result
 from calibrant.words import number
@@ -17,7 +18,7 @@ def bootstrap(
     ax: Axes,
     result: Result,
     *,
-    values: NDArray[np.float64],
+    values: Floats,
     observed: float,
     label: str,
     ends: tuple[float, float],
@@ -31,24 +32,20 @@ def bootstrap(
     _finish(ax, observed, label, "resamples")
 
 
-def permutation(
-    ax: Axes,
-    result: Result,
-    *,
-    values: NDArray[np.float64],
-    observed: float,
-    label: str,
-    extreme: NDArray[np.bool_],
+def null(
+    ax: Axes, result: Result, *, test: Test, alternative: str, label: str, counted: str
 ) -> None:
-    """The rearrangements, red where they count towards the p-value."""
-    _histogram(ax, values, extreme, (style.RED, _PALE), "as extreme")
-    _finish(ax, observed, label, "rearrangements")
+    """A null distribution, red where it counts towards the p-value."""
+    _histogram(
+        ax, test.null * test.unit, test.extreme(alternative), (style.RED, _PALE), "as extreme"
+    )
+    _finish(ax, test.observed * test.unit, label, counted)
 
 
 def _histogram(
     ax: Axes,
-    values: NDArray[np.float64],
-    marked: NDArray[np.bool_],
+    values: Floats,
+    marked: Bools,
     colours: tuple[str, str],
     name: str,
 ) -> None:
@@ -61,7 +58,7 @@ def _histogram(
     ax.set_ylim(0, (lower + upper).max() * 1.05)
 
 
-def _edges(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _edges(values: Floats) -> Floats:
     """Bars of one width; where the values lie on a grid, each holds as many of its points."""
     low, first, third, high = np.quantile(values if len(values) else [0], [0, 0.25, 0.75, 1])
     if third > first:
