@@ -53,6 +53,11 @@ def test_cells(cells, expected, note, column):
 
 def test_a_column_named_as_identifiers_keeps_its_case(column):
     assert column(["ab", "AB", "ab"], name="user_id")[0] == ["ab", "AB", "ab"]
+    assert column(["1e2", "100", "7b"], name="id")[0] == ["1e2", "100", "7b"]
+
+
+def test_a_column_named_as_regions_keeps_north_america(column):
+    assert column(["NA", "South", "Pacific"], name="Region")[0] == ["NA", "South", "Pacific"]
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,7 @@ def test_small_and_odd_tables(text, expected, write):
         ('a,b\nx,1\n"y,2\nz,3\n', "quotation mark at line 3"),
         ('a\tb\n"so\t1\nhe said "no\t2\nz\t3\n', "quotation mark at line 2"),
         ("a,b, a\n1,2,3\n", "Columns 1 and 3 are both called 'a', at line 1"),
+        ("id,x\n" + "a,2\n" * 6 + "Total,12\nNote,see above\n", "'Total' at line 8"),
         ("1.5,2\n2.5,3\n3.5,4\n", "line 1 holds numbers"),
         ("g,x\nA,1\nA,2\nA Total,3\nB,4\nB Total,4\nGrand Total,7\n", "subtotal.*line 4"),
     ],
@@ -143,6 +144,13 @@ def test_rows_may_be_long_transcripts(write):
     transcript = 'User: "hello", she said\n' * 6000
     table = pd.DataFrame({"text": [transcript.strip()] * 30, "x": range(30)})
     assert_frame_equal(cb.read(write(plain(table) + "Total,435")), table)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("“€–™”", "cp1252"), ("±1 °C", "cp1252"), ("½ ≥5", "utf-8")]
+)
+def test_symbols_do_not_confuse_the_encoding(text, encoding, write):
+    assert cb.read(write(("a;b\n" + f"{text};1\n" * 20).encode(encoding))).iat[0, 0] == text
 
 
 def test_the_first_accent_may_come_late(write):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -101,8 +102,8 @@ class Delimited(Table):
         check_quotes(records)
         last = min(BOTTOM_ROWS, max(8, _SAMPLE_CELLS // self._format.width))
         rows = list(_rows(records, filled[-last:]))
-        every = filled if alone else filled[:0]
-        dropped, notes = find_footer(rows, _rows(records, every), self._format.width, "line")
+        every = partial(_rows, records, filled if alone else filled[:0])
+        dropped, notes = find_footer(rows, every, self._format.width, "line")
         self.notes = self._notes + notes
         if not dropped:
             return block

@@ -1,7 +1,7 @@
 """What people put under a table: totals and footnotes."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 
 from calibrant.data.files.cells import is_word, parse_number
@@ -14,35 +14,38 @@ BOTTOM_ROWS = 200
 _MOST_ROWS = 20  # of each kind
 _FEWEST_ADDED = 5  # among fewer rows, one may be the sum of the others by chance
 _TOTAL = re.compile(
-    r"(?:grand |column |overall )?(?:totals?|totale|totaal|sum|summe|suma|somme|gesamt"
-    r"|mean|average|avg|median|mittelwert|moyenne|sd|std|st\.? ?dev|standard deviation"
-    r"|min|max|minimum|maximum|count|overall|all|合计|合計|итого)(?: ?\(.*\))?[:.]?",
+    r"(?:grand |column |overall )?(?:totals?|totale|totaal|sum|summe|suma|somme|gesamt|mean"
+    r"|average|avg|median|mittelwert|moyenne|合计|合計|итого)(?: ?\(.*\))?[:.]?",
     re.IGNORECASE,
 )
-_NAMES_TOO = {"max", "min", "all", "sd", "sum"}  # the last row may well be Max's
+# These count only beside one of those: the last row may well be Max's.
+_SUMMARY = re.compile(
+    r"(?:sd|se|std|st\.? ?dev|standard deviation|min|max|minimum|maximum|n|count)[:.]?",
+    re.IGNORECASE,
+)
 _SUBTOTAL = re.compile(r"sub-?total\b.*|.+ total", re.IGNORECASE)
 _TOKEN = re.compile(r"[\w.-]+")
 
 
 def find_footer(
-    bottom: Sequence[Row], every: Iterable[Row], width: int, unit: str
+    bottom: Sequence[Row], every: Callable[[], Iterable[Row]], width: int, unit: str
 ) -> tuple[int, list[str]]:
     """How many of the `bottom` rows are totals or footnotes, and notes that say so.
 
-    `every` row is gone through only if the last looks like a total that nobody labelled.
+    `every` row is gone through only where one looks like a total, to see whether it is.
     """
     end = len(bottom)
     while end > max(1, len(bottom) - _MOST_ROWS) and _is_footnote(bottom[:end], width):
         end -= 1
     notes = [f"{span(unit, bottom[end:])} left out, as a footnote."] if bottom[end:] else []
     last = end
-    while end > max(1, last - _MOST_ROWS) and _is_called_total(bottom[:end]):
-        end -= 1
-    if end > _FEWEST_ADDED and _stands_out(bottom[:end]) and _adds_up(bottom[end - 1], every):
+    end -= _called_totals(bottom[:end])
+    if end > _FEWEST_ADDED and _stands_out(bottom[:end]) and _adds_up(bottom[end - 1], every()):
         end -= 1
     if end < last:
         _check_no_subtotals(bottom[:end], unit)
         notes.insert(0, f"{span(unit, bottom[end:last])} left out, as totals of the rows above.")
+    _check_no_total(bottom[:end], every, unit)
     return len(bottom) - end, notes
 
 
@@ -59,21 +62,28 @@ def _is_footnote(rows: Sequence[Row], width: int) -> bool:
     if rows[start].number > rows[start - 1].number + 1 and short:
         return True
     column = last.cells.index(text)
-    return prose and (short or not any(" " in row.cell(column) for row in rows[:start]))
+    alike = any(" " in row.cell(column) or len(row.filled) == 1 for row in rows[:start])
+    return prose and (short or (" " in text and start > 2 and not alike))
 
 
-def _is_called_total(rows: Sequence[Row]) -> bool:
-    last, above = rows[-1], rows[:-1]
-    label = last.filled[0]
-    if not _TOTAL.fullmatch(label) or not any(map(parse_number, last.filled)):
-        return False
-    neighbours = [row.cell(last.cells.index(label)) for row in above]
-    if label.casefold() in {cell.casefold() for cell in neighbours}:
-        return False  # a group of that name
-    if any(is_word(cell) and not _TOTAL.fullmatch(cell) for cell in last.filled):
-        return False
-    among_names = all(cell.isalpha() and not _TOTAL.fullmatch(cell) for cell in neighbours)
-    return not (among_names and label.casefold() in _NAMES_TOO)
+def _called_totals(rows: Sequence[Row]) -> int:
+    """How many of the last rows are labelled as a total, a mean or the like."""
+
+    def is_label(cell: str) -> bool:
+        return bool(_TOTAL.fullmatch(cell) or _SUMMARY.fullmatch(cell))
+
+    def is_summary(row: Row) -> bool:
+        words = [cell for cell in row.filled if is_word(cell)]
+        return is_label(row.filled[0]) and all(map(is_label, words)) and words != row.filled
+
+    footer = list(takewhile(is_summary, reversed(rows[2:][-_MOST_ROWS:])))
+    labels = [row.filled[0] for row in footer]
+    if not any(map(_TOTAL.fullmatch, labels)) or len(set(labels)) < len(labels):
+        return 0
+    column = footer[0].cells.index(labels[0])
+    if any(_TOTAL.fullmatch(row.cell(column)) for row in rows[: -len(footer)]):
+        return 0  # there are groups of that name
+    return len(footer)
 
 
 def _readings(cell: str) -> tuple[float, float]:
@@ -124,6 +134,15 @@ def _adds_up(last: Row, every: Iterable[Row]) -> bool:
     averaged = sum(matches(j, counts[j]) for j in columns)
     alone = len(last.filled) <= len(columns) + 1
     return summed >= max(2 - alone, len(columns) / 2) or averaged >= max(2, len(columns) - 1)
+
+
+def _check_no_total(rows: Sequence[Row], every: Callable[[], Iterable[Row]], unit: str) -> None:
+    first = next((row for row in rows if _TOTAL.fullmatch(row.filled[0])), None)
+    if first and _adds_up(first, every()):
+        raise CalibrantError(
+            f"The row '{first.filled[0]}' at {unit} {first.number} sums up the rows above it, and "
+            "more rows follow. Remove it, and whatever else is not an observation."
+        )
 
 
 def _check_no_subtotals(rows: Sequence[Row], unit: str) -> None:

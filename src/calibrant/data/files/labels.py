@@ -19,6 +19,7 @@ _IDENTIFIER = re.compile(
 _GENOTYPE = re.compile(r"(?:(\w)\1)+")
 _ANSWERS = {"yes", "no", "y", "n", "true", "false"}
 _REGIONS = {"eu", "sa", "af", "oc", "za", "emea", "apac", "latam", "europe", "asia", "africa"}
+_PLACE = re.compile("region|continent|country|territory|market", re.IGNORECASE)
 _NOTHING = {"None", "none", "NONE", "nil", "Nil", "NIL"}
 
 
@@ -53,13 +54,17 @@ def one_spelling(name: str, labels: Counter[str]) -> dict[str, str]:
     return spellings
 
 
+def names_identifiers(name: str) -> bool:
+    return bool(_IDENTIFIER.search(name))
+
+
 def _folded(label: str) -> str:
     return " ".join(label.casefold().split())
 
 
 def _are_identifiers(name: str, labels: Counter[str], groups: list[list[str]]) -> bool:
     different = {_folded(label) for label in labels}
-    if _IDENTIFIER.search(name):
+    if names_identifiers(name):
         return True
     if len(different) > _FEW and (
         2 * len(different) > labels.total() or any(re.search(r"\d", word) for word in different)
@@ -72,7 +77,7 @@ def _are_identifiers(name: str, labels: Counter[str], groups: list[list[str]]) -
     return all(_GENOTYPE.fullmatch(word) for word in different)
 
 
-def groups_among_missing(evidence: Evidence, habits: Habits) -> frozenset[str]:
+def groups_among_missing(name: str, evidence: Evidence, habits: Habits) -> frozenset[str]:
     """The usual spellings of missing that, beside these other words, name a group."""
     others = {label.casefold() for label in evidence.labels}
     if not others or others <= _ANSWERS:
@@ -82,7 +87,7 @@ def groups_among_missing(evidence: Evidence, habits: Habits) -> frozenset[str]:
         groups |= {"-", "--"}
     abbreviations = all(re.fullmatch("[A-Z]{2,5}", label) for label in evidence.labels)
     unlike_gaps = "NA" not in habits.absent and evidence.absent["NA"] <= evidence.words
-    if others & _REGIONS or (abbreviations and unlike_gaps):
+    if others & _REGIONS or ((abbreviations or _PLACE.search(name)) and unlike_gaps):
         groups.add("NA")
     if others & {"k", "ca", "mg", "cl"}:
         groups.add("Na")

@@ -7,7 +7,12 @@ from typing import Literal
 from calibrant.data.files.cells import MISSING
 from calibrant.data.files.evidence import Evidence, Example
 from calibrant.data.files.habits import Habits
-from calibrant.data.files.labels import groups_among_missing, one_spelling, variants
+from calibrant.data.files.labels import (
+    groups_among_missing,
+    names_identifiers,
+    one_spelling,
+    variants,
+)
 from calibrant.data.files.options import Options
 from calibrant.words import count, listing
 
@@ -38,23 +43,23 @@ def decide(name: str, evidence: Evidence, habits: Habits, options: Options) -> R
         return Rule("text", missing=frozenset())
     if evidence.others:
         return Rule("other")
-    if _holds_text(evidence, habits, options):
+    if _holds_text(name, evidence, habits, options):
         return _text_rule(name, evidence, habits, options)
     return _number_rule(name, evidence, habits, options)
 
 
-def _holds_text(e: Evidence, habits: Habits, options: Options) -> bool:
+def _holds_text(name: str, e: Evidence, habits: Habits, options: Options) -> bool:
     # In a file of commas and decimal points, "1,2" is a list of choices.
     lists = habits.separator == "," and "." in habits.marks and e.commas > e.points
     identifiers = (e.padded or e.long) and not e.fractions
     rounded = e.wide and (e.fractions or e.blanks or e.words or e.absent or e.coded)
-    wordy = e.words and e.words >= e.numbers
+    wordy = e.words and (e.words >= e.numbers or names_identifiers(name))
     return bool(wordy or identifiers or rounded or (lists and options.decimal is None))
 
 
 def _text_rule(name: str, e: Evidence, habits: Habits, options: Options) -> Rule:
     if options.missing_words is None:
-        missing = MISSING - groups_among_missing(e, habits)
+        missing = MISSING - groups_among_missing(name, e, habits)
     else:
         missing = options.missing_words
     gaps, groups = sorted(e.absent.keys() & missing), sorted(e.absent.keys() - missing)

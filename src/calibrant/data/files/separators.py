@@ -20,8 +20,12 @@ def guess_separator(sample: bytes) -> str:
     lines = [line.strip() for line in sample.decode(errors="replace").split("\n", _JUDGED_RECORDS)]
     lines = [line for line in lines[:_JUDGED_RECORDS] if line]
     if all(_is_single(line) for line in lines):
-        spaced = _score(sample, " ") > 1.5 and all(map(_has_number, lines[1:]))
-        return " " if spaced and not any(map(parse_number, lines)) else NO_SEPARATOR
+        spaced = all(" " in line for line in lines) and all(map(_has_number, lines[1:]))
+        return (
+            " "
+            if spaced and _score(sample, " ") and not any(map(parse_number, lines))
+            else NO_SEPARATOR
+        )
     scores = {mark: _score(sample, mark) for mark in _CANDIDATES if mark.encode() in sample}
     best = max(scores, key=scores.__getitem__)
     return best if scores[best] else NO_SEPARATOR
@@ -32,7 +36,7 @@ def _is_single(text: str) -> bool:
 
 
 def _has_number(line: str) -> bool:
-    return any(map(parse_number, line.split(" ", _JUDGED_FIELDS))) and " " in line
+    return any(map(parse_number, line.split(" ", _JUDGED_FIELDS)))
 
 
 def _score(sample: bytes, separator: str) -> float:

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import math
 import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
@@ -21,6 +22,7 @@ BLOCK_BYTES = 3_000_000
 
 _HELD_BYTES = 10_000_000  # a smaller file is kept in memory, and so is safe from later edits
 _JUDGED_BYTES = 1 << 18
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save, the strictest first
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
@@ -64,10 +66,11 @@ class Text:
         sample = next((stretch for stretch in stretches if not stretch.isascii()), b"")
         if len(sample) == _JUDGED_BYTES and not sample.startswith(codecs.BOM_UTF16_BE):
             sample = (sample + contents.readline(MAX_LINE_BYTES)).removesuffix(b"\n")
-        best = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-        if best is None:
+        # A table of numbers and symbols looks nothing like prose, so no reading is too odd.
+        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
+        if not matches:
             raise self._not_a_table()
-        return best.encoding
+        return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
     def _not_a_table(self) -> CalibrantError:
         return CalibrantError(

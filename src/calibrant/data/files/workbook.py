@@ -1,6 +1,7 @@
 """Spreadsheets: xlsx, xlsm, xlsb, xls and ods."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -55,7 +56,8 @@ class Workbook(Table):
         layout = find_layout(top, options.header, "row", title)
         numbers = [n for n in numbers if n >= layout.body[0].number]
         bottom = list(_rows(grid, numbers[-BOTTOM_ROWS:]))
-        dropped, footer = find_footer(bottom, _rows(grid, numbers), len(grid[0]), "row")
+        every = partial(_rows, grid, numbers)
+        dropped, footer = find_footer(bottom, every, len(grid[0]), "row")
         numbers = numbers[: len(numbers) - dropped]
         self.notes = [*notes, *layout.notes, *footer, *_fill_merged(grid, merged, numbers[0])]
         _name_from_above(grid, merged, layout.header)
