@@ -11,7 +11,7 @@ from calibrant.analyses.risk import risk_chart
 from calibrant.data.table import Table
 from calibrant.errors import CalibrantError
 from calibrant.result import About, Chart, Result
-from calibrant.words import listing, percent
+from calibrant.words import count, listing, percent
 
 _MOST_POINTS = 1_000
 
@@ -67,8 +67,11 @@ def _charts(found: Findings) -> list[Chart]:
         shown = np.random.default_rng(0).permutation(len(rows.gold))[:_MOST_POINTS]
         gold = listing(found.correlation.fit.prepared.variables[x].coders).replace("'", "")
         data = {name: getattr(rows, name)[shown] for name in ("score", "gold", "outcome")}
+        accuracy = f", on which q = {found.qs[0]:.2f}" if found.qs else ""
         caption = (
-            f"{len(shown):,} labelled rows. Where the model's errors are plain noise, the colours "
+            f"{count(len(rows.gold), 'labelled row')}{accuracy}"
+            f"{f' ({len(shown):,} are shown)' * (len(shown) < len(rows.gold))}. "
+            "Where the model's errors are plain noise, the colours "
             "at any one gold value are mixed from top to bottom."
         )
         charts.append(

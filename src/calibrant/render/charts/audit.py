@@ -44,9 +44,6 @@ def agreement(
         axis.set_label_text(f"{role}: {style.short(names[name], 32)}")
         if len(np.unique(column)) <= 5:
             axis.set_ticks(np.unique(column))
-    if (q := result["q"].estimate) is not None:
-        box = {"facecolor": "white", "alpha": 0.8, "edgecolor": "none", "pad": 2}
-        ax.text(0.03, 0.97, f"q = {q:.2f}", transform=ax.transAxes, va="top", bbox=box)
     style.legend_above(ax, 2)
 
 
