@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.result import Result, about
-
 ANALYSES = (
     "audit",
     "mean",
@@ -32,7 +30,7 @@ OPAQUE = "$python"
 _USUAL = {"method": "analytic", "interval": "bca", "n_resamples": 9999}
 _ZERO_BY_DEFAULT = ("correlate", "compare", "regress")
 _NAME_OR_LIST = ("x", "by", "between", "within", "gold", "columns")
-_POSITIONAL = ("x", "y", "formula", "score", "function", "columns", "result")
+_POSITIONAL = ("x", "y", "formula", "score", "function", "columns")
 
 
 def stored(given: Mapping[str, Any], parameters: Mapping[str, Parameter]) -> dict[str, Any]:
@@ -80,8 +78,6 @@ def plain(value: Any) -> Any:
         return sorted(map(plain, value), key=str)
     if isinstance(value, list | tuple | range) or getattr(value, "ndim", None) == 1:
         return [plain(item) for item in value]
-    if isinstance(value, Result):
-        return {OPAQUE: about(value).title}
     if callable(value):
         return _function(value)
     return value.isoformat() if hasattr(value, "isoformat") else {OPAQUE: type(value).__name__}

@@ -100,18 +100,15 @@ class Chain:
         file.seek(0)
         with open(file.fileno(), "rb", _BLOCK, closefd=False) as buffered:
             first = buffered.readline(1 << 24)
-        ours = isinstance(self._parsed(first), dict) or _is_torn(first)
+        ours = isinstance(self._parsed(first), dict) or first.startswith(_OPENING)
         for line in _backwards(file):
             if isinstance(record := self._parsed(line), dict):
                 return record
-            if record is not None and not (ours or _is_torn(line)):
-                ours = False
-                break
-        if not ours:
-            raise CalibrantError(
-                f"'{self.name}' is not a ledger, and was left as it is. Name a ledger or a new "
-                "file, such as 'study.ledger.jsonl'."
-            )
+            if not (ours or _is_torn(line)):
+                raise CalibrantError(
+                    f"'{self.name}' is not a ledger, and was left as it is. Name a ledger or a "
+                    "new file, such as 'study.ledger.jsonl'."
+                )
         return None
 
     def _parsed(self, line: bytes) -> Record | bytes | None:

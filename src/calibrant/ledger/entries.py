@@ -71,9 +71,12 @@ class Entry:
 
 
 def counted(result: Result) -> list[Row]:
-    """The rows that count as tests."""
+    """The rows that count as tests. A one-way ANOVA's whole model is the test of its factor."""
     terms = set(about(result).tests)
-    return [row for row in reported(result) if row.term in terms and row.p_value is not None]
+    rows = [row for row in reported(result) if row.term in terms and row.p_value is not None]
+    if len(rows) == 2 and rows[0].term == "(model)" and rows[0].df == rows[1].df:
+        return rows[1:]
+    return rows
 
 
 def raw_p(row: Row) -> float:
@@ -152,7 +155,7 @@ def decoded(link: Link) -> Entry:
         arguments=dict(record["arguments"]),
         measured=[dict(item) for item in record["measured"]],
         cluster=record["cluster"],
-        data=Data(**{item.name: data[item.name] for item in fields(Data) if item.name in data}),
+        data=_decoded_data(data),
         result=Result(
             rows=tuple(_decoded_row(dict(row)) for row in result["rows"]),
             notes=tuple(map(str, result["notes"])),
@@ -166,6 +169,12 @@ def decoded(link: Link) -> Entry:
         hash=record["hash"],
         intact=link.intact,
     )
+
+
+def _decoded_data(stored: dict[str, Any]) -> Data:
+    kinds = {"fingerprint": str, "rows": int, "file": str, "reading": dict, "labels": str}
+    data = {name: kind(stored[name]) for name, kind in kinds.items() if name in stored}
+    return Data(columns=list(map(str, stored["columns"])), key=stored.get("key"), **data)
 
 
 def _decoded_row(stored: dict[str, Any]) -> Row:

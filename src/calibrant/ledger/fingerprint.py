@@ -41,9 +41,12 @@ def fingerprint(source: Source, names: Iterable[str]) -> Fingerprint:
     """The fingerprint of these columns, which is worked out once for each source."""
     known, key = _known.setdefault(source, {}), frozenset(names)
     if key not in known:
-        source.require(sorted(key))
-        plain = source.inner if isinstance(source, Watched) else source
-        known[key] = plain.fold(sorted(key), partial(_of_chunk, sorted(key)), _added)
+        names = sorted(key)
+        source.require(names)
+        if source.streams:
+            known[key] = source.fold(names, partial(_of_chunk, names), _added)
+        else:
+            known[key] = _of_chunk(names, source.load(names))
     return known[key]
 
 
@@ -72,6 +75,8 @@ class Watched(Source):
         self, names: Sequence[str], step: Callable[[Chunk], T], merge: Callable[[T, T], T]
     ) -> T:
         known, key = _known.setdefault(self, {}), frozenset(names)
+        if key in known:
+            return self.inner.fold(names, step, merge)
         both = partial(_step_too, step, sorted(key)), partial(_merge_too, merge)
         summary, known[key] = self.inner.fold(names, *both)
         return summary

@@ -15,6 +15,8 @@ ROUNDING = 1e-12
 OWN_KEYS = ("name", "claim", "test", "controls", "term", "group", "alpha", "exploratory")
 """The keys of a hypothesis that are not arguments of its test."""
 
+_DEFAULTS = {"alternative": "two-sided", "confidence_level": 0.95, "kind": "pearson"}
+
 Hypothesis = Mapping[str, Any]
 
 
@@ -101,7 +103,8 @@ def measured_changes(before: Plan, after: Plan) -> dict[str, list[Change]]:
 def differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str) -> Iterator[Change]:
     for key in {**old, **new}:
         if old.get(key) != new.get(key):
-            yield Change(prefix + key, old.get(key), new.get(key))
+            default = _DEFAULTS.get(key)
+            yield Change(prefix + key, old.get(key, default), new.get(key, default))
 
 
 def _shown(value: Any) -> str:

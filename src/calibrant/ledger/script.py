@@ -17,7 +17,7 @@ def script(entries: Sequence[Entry]) -> str:
     """Python that makes the same calls, from the ledger's folder."""
     lines, current = ["import calibrant as cb"], None
     for entry in entries:
-        if entry.method not in (*calls.ANALYSES, "estimate"):
+        if entry.method not in (*calls.ANALYSES, "estimate") or not entry.intact:
             continue
         if (study := _study_code(entry)) != current:
             lines.append(f"\nstudy = {study}")

@@ -44,7 +44,8 @@ def tests(history: History, adjust: str, alpha: float | None) -> Result:
     passed = int((raw <= alpha).sum())
     summary = {"tests": len(rows), "alpha": alpha, "significant": passed}
     summary |= {"expected_by_chance": len(rows) * alpha, "surviving": len(survivors)}
-    verdict = _tests_verdict(len(rows), passed, survivors, adjust, alpha)
+    verdict = tally(len(rows), alpha, passed, len(survivors), adjust)
+    verdict += f": {listing(survivors, most=30)}." if survivors else "."
     return Result(
         rows=tuple(rows),
         tables={"summary": pd.DataFrame([summary])},
@@ -102,18 +103,16 @@ def _about(
     )
 
 
-def _tests_verdict(size: int, passed: int, survivors: list[str], adjust: str, alpha: float) -> str:
-    if not size:
-        return "No test has been run."
-    counted = (
-        f"Of {count(size, 'test')}, {passed or 'none'} {'has' if passed < 2 else 'have'} a raw p "
-        f"of {alpha:g} or less. If no effect were real, chance alone would give about "
-        f"{round(size * alpha, 4):,g}."
+def tally(tests: int, alpha: float, significant: int, surviving: int, adjust: str) -> str:
+    """The successes, beside those that chance would give. It lacks its last full stop."""
+    if not tests:
+        return "No test has been run"
+    return (
+        f"Of {count(tests, 'test')}, {significant or 'none'} "
+        f"{'has' if significant < 2 else 'have'} a raw p of {alpha:g} or less. If no effect were "
+        f"real, chance alone would give about {round(tests * alpha, 4):,g}. After "
+        f"{NAMES[adjust]}, {surviving or 'none'} {'survives' if surviving < 2 else 'survive'}"
     )
-    if not survivors:
-        return f"{counted} None survives {NAMES[adjust]}."
-    verb = "survives" if len(survivors) == 1 else "survive"
-    return f"{counted} {len(survivors):,} {verb} {NAMES[adjust]}: {listing(survivors, most=30)}."
 
 
 def _tests_notes(history: History) -> list[str]:
@@ -128,7 +127,7 @@ def _tests_notes(history: History) -> list[str]:
     if history.registrations and history.runs:
         notes.append(
             "This adjusts over everything that was tried. The hypotheses of a registered plan are "
-            "judged at their own shares of alpha by `run`, and in the report."
+            "judged apart from it, at their own shares of alpha."
         )
     return notes
 
@@ -142,8 +141,7 @@ def registered(history: History, plan: Plan, ledger: str, *, fresh: bool) -> str
         if fresh
         else f"'{plan.name}' was registered on {day(latest.time)}, and has not changed.",
         f"  plan    {plan.hash}\n  ledger  {history.head}",
-        "Send the plan and these hashes to someone else, such as a registry: only their copy can "
-        "show others when it was made.",
+        "Send the plan and these hashes to a registry: only a copy in other hands can date them.",
         *history.warnings(),
     ]
     if now.registration and now.registration.plan.hash != plan.hash:
@@ -199,11 +197,14 @@ def _plan_verdict(standing: Standing) -> str:
     for status in (CONFIRMATORY, CHANGED, EXPLORATORY):
         marks = [mark for mark in standing.marks if mark.status == status]
         if marks:
-            passed = _names([mark for mark in marks if succeeds(mark.p, standing.alpha)])
-            failed = _names([mark for mark in marks if not succeeds(mark.p, standing.alpha)])
-            sentences.append(f"{status.capitalize()}: {count(len(marks), 'test')}.")
-            sentences += [f"Significant: {passed}."] if passed else []
-            sentences += [f"Not significant: {failed}."] if failed else []
+            passed = [mark for mark in marks if succeeds(mark.p, standing.alpha)]
+            failed = [mark for mark in marks if not succeeds(mark.p, standing.alpha)]
+            outcomes = "; ".join(
+                f"{_names(some)} {'is' if len(some) == 1 else 'are'} {words}"
+                for some, words in ((passed, "significant"), (failed, "not significant"))
+                if some
+            )
+            sentences.append(f"{status.capitalize()} ({count(len(marks), 'test')}): {outcomes}.")
     return " ".join(sentences)
 
 

@@ -1,5 +1,6 @@
 """Tables as CSV, Markdown and LaTeX, in which the user's text stays text."""
 
+import csv
 import io
 import os
 import re
@@ -19,7 +20,9 @@ _OPENINGS = {
     ".tex": f"% {_SIGNATURE}",
 }
 _LONGEST_TABLE = 60
+_UNWRAPPED = 28  # characters: a LaTeX column of longer text is wrapped
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_FORMULA = re.compile(r'(?:^|(?<=;))(?=[\s"]*[-=+@])')  # some spreadsheets split at semicolons
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "#$%&_{}"}
@@ -93,21 +96,12 @@ def csv_text(header: Sequence[str], lines: Iterable[Iterable[Any]]) -> str:
     def cell(value: Any) -> Any:
         if value is None or isinstance(value, int | float):
             return value
-        text = _CONTROL.sub(" ", str(value))
-        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+        return _FORMULA.sub("'", _CONTROL.sub(" ", str(value)))
 
     out = io.StringIO()
-    out.write(",".join(header) + "\n")
-    # Quoting all text keeps it whole where a spreadsheet splits lines at semicolons.
-    for line in lines:
-        out.write(",".join(_quoted(cell(value)) for value in line) + "\n")
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerows([header, *(map(cell, line) for line in lines)])
     return out.getvalue()
-
-
-def _quoted(value: Any) -> str:
-    if isinstance(value, str):
-        return '"' + value.replace('"', '""') + '"'
-    return "" if value is None else repr(value)
 
 
 def typeset(path: Path, tables: Sequence[tuple[str, Grid]], notes: Sequence[str]) -> str:
@@ -126,8 +120,10 @@ def _in_markdown(text: str) -> str:
 
 
 def _markdown(caption: str, grid: Grid) -> str:
-    lines = [[_in_markdown(cell) for cell in line] for line in (grid.header, *grid.body)]
-    lines.insert(1, ["--:" if numeric else ":--" for numeric in grid.numeric])
+    lines = [list(map(_in_markdown, grid.header)), [("--:" if n else ":--") for n in grid.numeric]]
+    for line in grid.body:
+        cells = zip(line, grid.numeric, strict=True)
+        lines.append([cell if numeric else _in_markdown(cell) for cell, numeric in cells])
     return f"### {_in_markdown(caption)}\n\n" + "\n".join(f"| {' | '.join(x)} |" for x in lines)
 
 
@@ -143,14 +139,20 @@ def _latex(caption: str, grid: Grid) -> str:
         )
         return " & ".join(set_) + r" \\"
 
+    widths = (max(map(len, column)) for column in zip(*grid.body, strict=True))
+    columns = (
+        "r" if numeric else "l" if width <= _UNWRAPPED else r"p{0.25\linewidth}"
+        for numeric, width in zip(grid.numeric, widths, strict=True)
+    )
     return "\n".join(
         [
-            rf"\begin{{longtable}}{{{''.join('lr'[numeric] for numeric in grid.numeric)}}}",
+            r"{\footnotesize",
+            rf"\begin{{longtable}}{{{''.join(columns)}}}",
             rf"\caption{{{_in_latex(caption)}}} \\",
             *(r"\toprule", line(grid.header), r"\midrule", r"\endfirsthead"),
             *(r"\toprule", line(grid.header), r"\midrule", r"\endhead"),
             *map(line, grid.body),
             r"\bottomrule",
-            r"\end{longtable}",
+            r"\end{longtable}}",
         ]
     )

@@ -74,6 +74,7 @@ class Report:
     ledger: str | None
     head: str | None
     warnings: Sequence[str]
+    summary: str
     tests: Result
     findings: Sequence[Finding]
     plans: Sequence[Planned]
@@ -82,7 +83,8 @@ class Report:
     methods: Sequence[str]
     citations: Sequence[str]
     datasets: Sequence[Dataset]
-    versions: Sequence[str]
+    versions: Sequence[Sequence[str]]
+    """Each set of releases that was used, calibrant's first."""
     script: str
 
 
@@ -101,12 +103,14 @@ def contents(report: Report, path: Path) -> str:
     tables.append(("Every test", findings_grid(report.tests, report.findings)))
     tables += [(f"{a.number}. {a.call}", rows_grid(a.result)) for a in report.analyses]
     notes = [*report.warnings, *(item for plan in report.plans for item in plan.deviations)]
-    return export.typeset(path, tables, [*notes, report.tests.verdict])
+    return export.typeset(path, tables, [*notes, report.summary])
 
 
 def findings_grid(result: Result, findings: Sequence[Finding]) -> Grid:
     """A family's estimates and p-values, with the status and the outcome of each."""
-    brief = tuple(replace(f.row, statistic=None, basis="observed", n_gold=None) for f in findings)
+    brief = tuple(
+        replace(f.row, statistic=None, basis="observed", n=None, n_gold=None) for f in findings
+    )
     grid = rows_grid(replace(result, rows=brief))
     columns = dict(zip(grid.header, zip(*grid.body, strict=True), strict=True))
     numeric = {*(n for n, flush in zip(grid.header, grid.numeric, strict=True) if flush)}

@@ -36,6 +36,7 @@ class Log:
         self.chain = None if ledger is None else Chain(ledger)
         self.made: dict[str, Made] = {}
         """By the hash of the record, or without a ledger by a number."""
+        self._unwritten: list[Made] = []
 
     @property
     def folder(self) -> Path:
@@ -58,7 +59,7 @@ class Log:
         if any(isinstance(value, _MUTABLE) for value in call.arguments.values()):
             lists = {k: copy.copy(v) for k, v in call.arguments.items() if isinstance(v, _MUTABLE)}
             call = Call(call.method, {**call.arguments, **lists})
-        self.made[str(id(result))] = Made(table, call, result)
+        self._unwritten.append(Made(table, call, result))
 
     def encoded(self, made: Made) -> dict[str, Any]:
         return entries.encoded(self._entry(made, "", exact=True))
@@ -67,7 +68,7 @@ class Log:
         """The record so far. Unless it is `exact`, one table is not told from itself."""
         if self.chain is not None:
             return history.read(self.chain)
-        made = dict(self.made)
+        made = self.made = {str(number): item for number, item in enumerate(self._unwritten)}
         exact = exact or len({id(item.table.source) for item in made.values()}) > 1
         return History([self._entry(item, key, exact=exact) for key, item in made.items()])
 
@@ -76,7 +77,7 @@ class Log:
         arguments = calls.stored(call.arguments, parameters(call.method))
         if not isinstance(arguments.get("rng", 0), int):
             del arguments["rng"]  # the result has the seed that was drawn from it
-        columns = about(result).columns
+        columns = about(result).columns or table.source.names
         lenders = set(as_names(call.arguments.get("gold")))
         measured = [
             item
@@ -95,8 +96,6 @@ class Log:
         )
 
     def _data(self, table: Table, columns: Sequence[str]) -> Data:
-        if not columns:
-            return Data(columns=(), fingerprint="")
         source, found = table.source, fingerprint(table.source, columns)
         labels, key = getattr(source, "joined", None) or (None, None)
         return Data(

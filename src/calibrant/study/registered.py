@@ -23,7 +23,10 @@ from calibrant.study.base import rerun
 from calibrant.study.log import Log, Made, parameters
 from calibrant.words import suggestion
 
-_COLUMN_KEYS = ("x", "y", "by", "subject", "between", "within", "controls", "score", "outcome")
+_COLUMN_KEYS = (
+    *("x", "y", "by", "subject", "between", "within", "formula", "controls"),
+    *("score", "gold", "against", "query", "outcome"),
+)
 
 
 def run(plan_path: str | os.PathLike[str]) -> Result:
@@ -50,7 +53,7 @@ def run_plan(path: str | os.PathLike[str]) -> tuple[Result, Log]:
     for name, hypothesis in plan.hypotheses.items():
         for key in _COLUMN_KEYS:
             with _blaming(path, f"hypothesis '{name}', key '{key}'"):
-                study._table.source.require(as_names(hypothesis.get(key)))
+                study._table.source.require(_columns(hypothesis, key, study._table.source))
     made = []
     with progress("Running the plan", len(plan.hypotheses)) as advance:
         for name, hypothesis in plan.hypotheses.items():
@@ -120,9 +123,21 @@ def _study(plan: Plan, path: str | os.PathLike[str], log: Log) -> Study:
     return study._on(log.watching(study._table))
 
 
+def _columns(hypothesis: Hypothesis, key: str, source: Source) -> Sequence[str]:
+    if key == "formula" and key in hypothesis:
+        return parse(hypothesis[key], source.names).columns
+    return as_names(hypothesis.get(key))
+
+
 def _tested(study: Study, hypothesis: Hypothesis) -> Made:
     call = Call(hypothesis["test"], arguments(hypothesis))
-    result = rerun(study, call)
+    try:
+        result = rerun(study, call)
+    except CalibrantError as refusal:
+        raise CalibrantError(
+            f"{refusal} Nothing was recorded. If it cannot be tested, remove it from the plan: a "
+            "registered hypothesis is then reported as dropped, and the others keep their shares."
+        ) from None
     tests = counted(result)
     if not tests:
         raise CalibrantError(f"With these options and columns, {call.method} gives no test.")

@@ -36,18 +36,12 @@ class Replay:
 
     def find(self, entry: Entry) -> Found:
         made = self._log.made.get(entry.hash)
-        if not entry.data.columns:
-            return Found(UNCHANGED, None)
         file = self._file(entry)
         sources = (file, made.table.source if made else None, self._offered)
         source = next((item for item in sources if item and _holds(item, entry)), None)
-        if file:
-            state = UNCHANGED if source is file else CHANGED
-        elif source:
-            state = UNCHANGED if source.path or not made else IN_MEMORY
-            state = MISSING if made and entry.data.file else state
-        elif self._offered and set(entry.data.columns) <= set(self._offered.names):
-            state = CHANGED
+        now = file or (None if made else self._offered)
+        if now and (file or set(entry.data.columns) <= set(now.names)):
+            state = UNCHANGED if source is now else CHANGED
         else:
             state = MISSING if entry.data.file else IN_MEMORY
         try:

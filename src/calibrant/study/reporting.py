@@ -32,6 +32,7 @@ from calibrant.study.reporting_plans import planned
 from calibrant.words import count, listing
 
 _QUALITY = ("q", "auc", "accuracy", "kappa", "precision", "recall")
+_RESAMPLES, _MOST_RESAMPLED = 1999, 200_000  # draws; rows
 _QUOTED = re.compile(r"(?<!\w)'.*?'(?!\w)")
 _STATES = {
     CHANGED: "The data in {} have changed since {} of them",
@@ -63,6 +64,7 @@ def write_report(
         ledger=ledger.name if ledger else None,
         head=history.head,
         warnings=[*history.warnings(), *_data_warnings(entries, found)],
+        summary=_summary(tests, adjust),
         tests=tests,
         findings=_findings(history, tests, history.alpha if alpha is None else alpha, numbers),
         plans=plans,
@@ -76,6 +78,11 @@ def write_report(
     )
     export.write(target, contents(report, target))
     return report.warnings
+
+
+def _summary(tests: Result, adjust: str) -> str:
+    (counts,) = tests.tables["summary"].drop(columns="expected_by_chance").to_dict("records")
+    return f"{summaries.tally(**counts, adjust=adjust)}."
 
 
 def _findings(
@@ -105,7 +112,7 @@ def _analysis(
         remarks.append("Warning: this record has been edited, and its numbers cannot be trusted.")
     if found.state == CHANGED:
         remarks.append("Warning: the data have changed since. This is the result as recorded.")
-    elif full is None and entry.intact and entry.data.columns:
+    elif full is None and entry.intact:
         why = "it cannot be run again exactly" if found.study else "its data are not at hand"
         remarks.append(f"The plot is drawn from the recorded rows, as {why}.")
     if again := history.times[entry.identity] - 1:
@@ -135,11 +142,11 @@ def _instruments(entries: Sequence[Entry], found: Mapping[str, Found]) -> list[I
         for declared in entry.measured:
             key = (entry.data.file, str(declared))
             if key not in latest or found[entry.identity].study:
-                latest[key] = declared, found[entry.identity]
-    return [_instrument(declared, data) for declared, data in latest.values()]
+                latest[key] = declared, found[entry.identity], entry.data.rows or 0
+    return [_instrument(*arguments) for arguments in latest.values()]
 
 
-def _instrument(declared: Mapping[str, Any], found: Found) -> Instrument:
+def _instrument(declared: Mapping[str, Any], found: Found, rows: int) -> Instrument:
     column = str(declared.get("column"))
     if "q" in declared:
         size = f", from a sample of {declared['q_n']}" if "q_n" in declared else ""
@@ -148,13 +155,18 @@ def _instrument(declared: Mapping[str, Any], found: Found) -> Instrument:
     words = f"'{column}' is checked against {listing(as_names(declared.get('gold')))}."
     if found.study is None:
         return Instrument(column, f"{words} Its data are not at hand as they were analysed.", None)
+    resampling = (
+        {"n_resamples": _RESAMPLES, "rng": 0} if rows <= _MOST_RESAMPLED else {"n_resamples": 0}
+    )
     try:
-        result = rerun(found.study, Call("evaluate", {"score": column, "n_resamples": 0}))
+        result = rerun(found.study, Call("evaluate", {"score": column, **resampling}))
     except CalibrantError as refusal:
         return Instrument(column, f"{words} Its quality cannot be shown: {refusal}", None)
-    rows = tuple(row for row in reported(result) if row.term in _QUALITY)
-    rows = tuple(replace(row, statistic=None, p_value=None) for row in rows)
-    return Instrument(column, words, replace(result, rows=rows))
+    if about(result).seed is not None:
+        words += f" Resampled intervals are from {_RESAMPLES:,} draws, with the seed 0."
+    shown = (row for row in reported(result) if row.term in _QUALITY)
+    untested = (replace(row, statistic=None, p_value=None, n=None) for row in shown)
+    return Instrument(column, words, replace(result, rows=tuple(untested)))
 
 
 def _methods(
@@ -190,7 +202,7 @@ def _data_warnings(entries: Sequence[Entry], found: Mapping[str, Found]) -> list
 
 
 def _datasets(entries: Sequence[Entry], found: Mapping[str, Found]) -> list[Dataset]:
-    distinct = {entry.data.fingerprint: entry for entry in entries if entry.data.columns}
+    distinct = {entry.data.fingerprint: entry for entry in entries}
     return [
         Dataset(
             file=" with ".join(filter(None, (entry.data.file, entry.data.labels))) or "in memory",
@@ -204,5 +216,6 @@ def _datasets(entries: Sequence[Entry], found: Mapping[str, Found]) -> list[Data
     ]
 
 
-def _versions(versions: Mapping[str, str]) -> str:
-    return ", ".join(f"{name} {version}" for name, version in versions.items())
+def _versions(versions: Mapping[str, str]) -> tuple[str, ...]:
+    names = sorted(versions, key=lambda name: name != "calibrant")
+    return tuple(f"{name} {versions[name]}" for name in names)
