@@ -195,15 +195,14 @@ class CellMeans:
 
     def _require_labels(self) -> None:
         groups = self.groups
-        if not self.assigned and not groups.prepared.source.streams:
-            _require_rows(
-                groups.factors,
-                np.bincount(
-                    groups.factors.codes(groups.prepared.whole().values),
-                    minlength=groups.factors.size,
-                ),
-            )
-        recount(self.fit)
+        try:
+            recount(self.fit)
+        except CalibrantError:  # a cell without labels may have no rows at all
+            if not self.assigned:
+                groups.factors.require_rows(
+                    groups.prepared.fold(groups.factors.count, operator.add)
+                )
+            raise
         cell, cluster = self._gold[1], self.fit.sums.cluster
         for group in range(groups.compared or 0):
             labelled = np.flatnonzero(cell == group) if cluster is None else cluster[cell == group]
@@ -243,7 +242,7 @@ def require_testable(groups: Groups, cells: list[Cells], *, pooled: bool, lenien
     Unless the variance is `pooled` each cell needs its own. `lenient` lets that be zero.
     """
     factors, n = groups.factors, cells[0].n[: groups.compared]
-    _require_rows(factors, n)
+    factors.require_rows(n)
     if n.max() < 2:
         raise CalibrantError(
             f"Each group of {listing(factors.names)} has one row, which leaves nothing to measure "
@@ -264,14 +263,6 @@ def require_testable(groups: Groups, cells: list[Cells], *, pooled: bool, lenien
                 "this test needs each group's own variance. Pool them with equal_var=True, or use "
                 "a permutation test."
             )
-
-
-def _require_rows(factors: Factors, n: Ints) -> None:
-    if n.min() == 0:
-        raise CalibrantError(
-            f"The cell {factors.describe(n.argmin())} is empty, and every combination of levels "
-            "needs rows. Leave out one of these levels, or merge it with another."
-        )
 
 
 def _no_spread(name: str, where: str) -> str:

@@ -1,5 +1,6 @@
 """What all regressions share: their coefficients on one basis, and the refusals of a design."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -12,6 +13,8 @@ from calibrant.core.estimate import Estimate, Inference, Strata
 from calibrant.core.limits import MIN_LABELS_PER_GROUP
 from calibrant.data.design import Design, Model
 from calibrant.data.evaluation import not_finite
+from calibrant.data.expressions import Column
+from calibrant.data.groups import Factors
 from calibrant.errors import CalibrantError
 from calibrant.words import count, listing
 
@@ -38,8 +41,10 @@ def inferences(
     ]
 
 
-def collinear(names: Sequence[str], *, on_labels: bool) -> CalibrantError:
-    """The refusal of terms of which the last follows from the others, or of one that is constant."""
+def collinear(model: Model, names: Sequence[str], *, on_labels: bool) -> CalibrantError:
+    """The refusal of terms of which the last follows from the others, or of a constant one."""
+    if not on_labels:
+        _require_cells(model)
     fault = f"'{names[0]}' is constant"
     if len(names) > 1:
         fault = f"'{names[-1]}' is collinear with {listing(names[:-1])}"
@@ -49,9 +54,19 @@ def collinear(names: Sequence[str], *, on_labels: bool) -> CalibrantError:
             "coefficient. Label more rows, or leave that term out."
         )
     return CalibrantError(
-        f"The term {fault}, so it has no coefficient of its own. Leave it out. (An empty cell "
-        "has this effect on an interaction, and a large uncentred number on its powers.)"
+        f"The term {fault}, so it has no coefficient of its own. Leave it out"
+        + (", or centre a large number before taking its powers." if "**" in names[-1] else ".")
     )
+
+
+def _require_cells(model: Model) -> None:
+    """Refuse an interaction of factors that has an empty cell, which is a cause of collinearity."""
+    for term in model.design.terms:
+        expressions = [part.factor.expression for part in term if part.coding is not None]
+        names = [one.name for one in expressions if isinstance(one, Column)]
+        if len(names) > 1:
+            factors = Factors({name: model.prepared.levels(name) for name in names})
+            factors.require_rows(model.prepared.fold(factors.count, operator.add))
 
 
 def require_rows(design: Design, n: int) -> None:

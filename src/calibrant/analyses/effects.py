@@ -75,9 +75,7 @@ def require_distinct(error: Floats, df: float, outcomes: Sequence[str]) -> None:
         tied = [
             name for name, part in zip(outcomes, vectors[:, 0], strict=True) if abs(part) > 1e-5
         ]
-        raise CalibrantError(
-            f"The outcomes {listing(tied)} are collinear: one follows from the others. Leave it out."
-        )
+        raise CalibrantError(f"The outcomes {listing(tied)} are collinear. Leave one of them out.")
 
 
 def _effect(name: str, means: Means, contrast: Floats, outcomes: Sequence[str]) -> Effect:

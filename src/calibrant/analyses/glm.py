@@ -1,6 +1,6 @@
 """Logistic and Poisson regression, corrected by debiasing the fit to the model's scores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ from calibrant.analyses.coefficients import (
 )
 from calibrant.analyses.options import Options
 from calibrant.core import glm
-from calibrant.core.arrays import Floats, Ints
+from calibrant.core.arrays import Floats, Ints, norm
 from calibrant.core.debias import debiased, stand_in
 from calibrant.core.estimate import Estimate, Strata
 from calibrant.core.shares import is_binary
@@ -28,6 +28,7 @@ from calibrant.data.prepared import Block
 from calibrant.errors import CalibrantError
 from calibrant.words import listing
 
+_RARE = 0.2
 _FEW_EVENTS = 5  # for each coefficient
 
 
@@ -64,7 +65,7 @@ def fitted(model: Model, sample: Sample, family: str, *, on_labels: bool = False
         return _fit(model, sample, family)
     except glm.Collinear as fault:
         names = [design.coefficients[j] for j in fault.columns]
-        raise collinear(names, on_labels=on_labels) from None
+        raise collinear(model, names, on_labels=on_labels) from None
     except glm.Separated as fault:
         names = [design.coefficients[j] for j in fault.columns]
     where, remedy = (
@@ -140,9 +141,29 @@ class Generalised:
         return Sample(y, scores[:, 1:-1], scores[:, -1], None, block.cluster)
 
     @cached_property
+    def _events(self) -> int | None:
+        """The labels of the rarer outcome, or the counts above zero, where these are rare."""
+        y = self.gold.y
+        events = np.count_nonzero(y)
+        if self.family == "binomial":
+            events = min(events, np.count_nonzero(y < 1))
+        return int(events) if events < _RARE * len(y) else None
+
+    @cached_property
+    def _cautious(self) -> bool:
+        """Whether Wald's interval needs no widening for few labels, as with plain logistic ones."""
+        gold = self.gold
+        plain = gold.cluster is None and (gold.weight is None or np.ptp(gold.weight) == 0)
+        return self.family == "binomial" and plain and is_binary(gold.y) and self._events is None
+
+    @cached_property
+    def _gold_glm(self) -> glm.Glm:
+        return fitted(self.model, self.gold, self.family, on_labels=True)
+
+    @cached_property
     def _gold_fit(self) -> tuple[Floats, Floats]:
-        found = fitted(self.model, self.gold, self.family, on_labels=True)
-        return found.coefficients, found.deletions(self.gold.units)[0]
+        fit = self._gold_glm
+        return fit.coefficients, fit.deletions(self.gold.units, unbiased=self._cautious)[0]
 
     @cached_property
     def _gold_estimate(self) -> Estimate:
@@ -159,7 +180,7 @@ class Generalised:
         rows, notes = self.model.prepared.whole().labelled, []
         try:
             scored, whole = (
-                (fit.coefficients, fit.deletions(sample.units)[0])
+                (fit.coefficients, fit.deletions(sample.units, unbiased=self._cautious)[0])
                 for sample in (everyone.take(rows, gold.weight), everyone)
                 for fit in [_fit(self.model, sample, self.family)]
             )
@@ -174,9 +195,23 @@ class Generalised:
 
     def _infer(self, found: Estimate) -> list:
         intercept, df = self.model.design.formula.intercept, None
-        if self.gold.cluster is None:
+        if self._cautious:
+            df = np.full(len(found.value), np.inf)
+        elif self.gold.cluster is None:
             df = grouped_df(found, self.gold.x.T[intercept:], intercept)
+        if self._events is not None:
+            found, df = self._for_rare_events(found, found.df if df is None else df)
         return inferences(found, self.options, df=df)
+
+    def _for_rare_events(self, found: Estimate, df: Floats) -> tuple[Estimate, Floats]:
+        """A few events carry the whole jackknife, which can then fall far below the model's error."""
+        fit, weight = self._gold_glm, self.gold.weight
+        variance = fit.curvature * (1 if weight is None else weight / weight.mean())
+        expected = norm((fit.whitened * np.sqrt(variance)[:, None]) @ fit.root.T)
+        seen = self._gold_estimate
+        deviations = found.deviations.copy()
+        deviations[: len(seen.deviations)] *= np.maximum(expected / seen.std_error, 1)
+        return replace(found, deviations=deviations), np.minimum(df, 2 * (self._events or 1))
 
     def _as_it_stands(self, sample: Sample, fit: glm.Glm) -> Coefficients:
         n, k = sample.x.shape

@@ -16,7 +16,7 @@ from calibrant.analyses.coefficients import (
     require_labels,
     require_rows,
 )
-from calibrant.analyses.differences import hypothesis
+from calibrant.analyses.differences import hypothesis, scored
 from calibrant.analyses.fitting import Fit
 from calibrant.analyses.options import Options
 from calibrant.core import regression, shares
@@ -60,7 +60,7 @@ def checked_squares(model: Model) -> Squares:
     squares = Squares(root, centre, scale, design.formula.intercept)
     require_rows(design, squares.n)
     if tied := squares.dependent(EXACT):
-        raise collinear([design.names[j] for j in tied], on_labels=False)
+        raise collinear(model, [design.names[j] for j in tied], on_labels=False)
     _require_error(design, squares, 0.0)
     return squares
 
@@ -80,13 +80,14 @@ class Jackknifed:
 
     def on(self, basis: str) -> Coefficients:
         design, intercept = self.model.design, self.model.design.formula.intercept
-        moments = self._moments(basis)
-        squares = Squares.of(moments, intercept)
+        moments, squares = self._gold if basis == "gold" else self._with_squares(basis)
         require_rows(design, moments.n)
         if tied := squares.dependent(SQUARED):
-            raise collinear([design.names[j] for j in tied], on_labels=basis == "corrected")
-        scored = basis == "corrected" and self._binary
-        if not scored:
+            raise collinear(
+                self.model, [design.names[j] for j in tied], on_labels=basis == "corrected"
+            )
+        binary = basis == "corrected" and self._binary
+        if not binary:
             _require_error(design, squares, 1e-7)
         statistic, matrix, offset = regression.from_moments(moments, intercept)
         found, df, loose = moments.estimate(statistic).transform(matrix, offset), None, None
@@ -95,7 +96,7 @@ class Jackknifed:
             df = grouped_df(found, self._predictors, intercept) if labelled else None
         elif basis != "corrected" and design.names:
             loose = regression.unidentified(moments, intercept)
-        if scored:
+        if binary:
             effects = shares.label_effects(self.fit.correction, 0, statistic) @ matrix.T
             results = self._score_intervals(found, effects, found.df if df is None else df)
         else:
@@ -108,27 +109,32 @@ class Jackknifed:
         labels = zip(self.fit.layout.measured, self.fit.sums.y, strict=True)
         return [note for j, column in labels for note in label_notes(names[j], column)][:1]
 
+    @cached_property
+    def _gold(self) -> tuple[Moments, Squares]:
+        return self._with_squares("gold")
+
+    def _with_squares(self, basis: str) -> tuple[Moments, Squares]:
+        moments = self._moments(basis)
+        return moments, Squares.of(moments, self.model.design.formula.intercept)
+
     def _moments(self, basis: str) -> Moments:
         fit, design = self.fit, self.model.design
         if basis == "corrected":
             self._require_labels()
         if basis == "naive" and len(fit.sums.total) > 1 + len(fit.layout.centre):
-            scored = fit.prepared.derive(partial(_finite_rows, design)).naive()
-            return Fit(scored, fit.design).moments("observed")
+            rows = fit.prepared.derive(partial(_finite_rows, design)).naive()
+            return Fit(rows, fit.design).moments("observed")
         return fit.moments(basis)
 
     def _require_labels(self) -> None:
         fit, design = self.fit, self.model.design
         require_finite_labels(design, fit.layout.measured, fit.sums.y)
-        squares = Squares.of(fit.moments("gold"), design.formula.intercept)
-        tied = squares.dependent(SQUARED)
-        if tied and len(fit.sums.total) == 1 + len(fit.layout.centre):
-            everywhere = Squares.of(fit.moments("naive"), design.formula.intercept)
-            if everywhere.dependent(SQUARED) == tied:
-                raise collinear([design.names[j] for j in tied], on_labels=False)
+        tied = self._gold[1].dependent(SQUARED)
+        if tied and self._with_squares("naive")[1].dependent(SQUARED) == tied:
+            raise collinear(self.model, [design.names[j] for j in tied], on_labels=False)
         require_labels(self.model, self._predictors, fit.sums.cluster)
         if tied:
-            raise collinear([design.names[j] for j in tied], on_labels=True)
+            raise collinear(self.model, [design.names[j] for j in tied], on_labels=True)
 
     @property
     def _predictors(self) -> Floats:
@@ -143,8 +149,11 @@ class Jackknifed:
         chances = self.fit.correction.predictions(0)
         limits = (-np.inf, np.inf) if self.model.design.names else (0, 1)
         return [
-            shares.Linear(value, error, own, chances).infer(
-                free, **hypothesis(self.options), limits=limits
+            scored(
+                shares.Linear(value, error, own, chances),
+                free,
+                **hypothesis(self.options),
+                limits=limits,
             )
             for value, error, own, free in zip(
                 found.value, found.std_error, effects.T, df, strict=True

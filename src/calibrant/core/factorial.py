@@ -65,6 +65,6 @@ def hypothesis(
 
 
 def explained(contrast: Floats, means: Floats, counts: Floats) -> Floats:
-    """Rows whose cross-products are a hypothesis's sums of squares; `means` is cells by outcomes."""
+    """Rows whose products are a hypothesis's sums of squares. `means` is cells by outcomes."""
     root = np.linalg.qr((contrast / np.sqrt(counts)).T, mode="r")
     return np.linalg.solve(root.T, contrast @ means)

@@ -69,7 +69,7 @@ def _whitened(contrasts: Estimate) -> tuple[float, float] | None:
 
 
 def combined(tests: Sequence[FTest]) -> FTest:
-    """One test of independent hypotheses that each have their own error, after Fai and Cornelius."""
+    """One test of independent hypotheses, each with its own error, after Fai and Cornelius."""
     if len(tests) == 1:
         return tests[0]
     d, fewest = sum(test.df for test in tests), min(test.df_error for test in tests)

@@ -41,17 +41,19 @@ class Glm:
     """Each row's outcome less its fitted mean, times its weight."""
     predictor: Floats
 
-    def deletions(self, cluster: Ints | None) -> tuple[Floats, Bools]:
+    def deletions(self, cluster: Ints | None, *, unbiased: bool = False) -> tuple[Floats, Bools]:
         """How deleting each row or cluster moves the coefficients, by one Newton step.
 
         Clusters are numbered from 0 without gaps. Also returns the coefficients that cannot be
-        estimated without some one unit.
+        estimated without some one unit. With `unbiased`, rows' changes are shrunk so that their
+        squares sum to HC2, where otherwise they give HC3.
         """
         usual = np.abs(self.root).max(axis=1)
         if cluster is None:
             spare = 1 - self.curvature * np.square(self.whitened).sum(axis=1)
             alone = spare < _RIDGE
-            steps = self.whitened * (self.residual / np.where(alone, np.inf, spare))[:, None]
+            spare = np.where(alone, np.inf, spare) ** (0.5 if unbiased else 1)
+            steps = self.whitened * (self.residual / spare)[:, None]
             free = self.whitened[alone] * np.sqrt(self.curvature[alone])[:, None]
         else:
             steps, free = self._by_cluster(cluster)
@@ -124,7 +126,7 @@ def deviance(y: Floats, predictor: Floats, family: str) -> float:
 
 
 def _orthonormal(x: Floats, intercept: bool) -> tuple[Floats, Floats]:
-    """Orthonormal columns that span the design, and the matrix that takes their coefficients back."""
+    """Orthonormal columns that span the design, and the matrix back to its coefficients."""
     columns = [*x.T[intercept:], np.zeros(len(x))]
     centre, scale = np.array([centre_and_scale(column) for column in columns]).T
     rows = standardise(columns, centre, scale)

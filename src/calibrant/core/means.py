@@ -127,11 +127,14 @@ def standardised_difference(moments: Moments) -> Statistic:
     """The first cell's mean less the second's, in standard deviations within cells."""
     parts, k = means_and_shares(moments, 1), len(moments.centre)
 
-    def statistic(mean: Floats, cov: Floats) -> Floats:
+    def apart(mean: Floats, cov: Floats) -> tuple[Floats, Floats]:
         means, share = np.hsplit(parts(mean, cov), 2)
         within = cov[:, 0, 0] - (share * (means - mean[:, :1]) ** 2).sum(axis=1)
-        within = np.maximum(within, _NO_SPREAD * cov[:, 0, 0] + 1e-30)
-        deviation = np.sqrt(within * moments.n / max(moments.n - k, 1))
-        return ((means[:, 0] - means[:, 1]) / deviation)[:, None]
+        return means[:, 0] - means[:, 1], within * moments.n / max(moments.n - k, 1)
 
+    def statistic(mean: Floats, cov: Floats) -> Floats:
+        difference, within = apart(mean, cov)
+        return (difference / np.sqrt(np.maximum(within, least)))[:, None]
+
+    least = apart(*moments.whole)[1] / 100  # one unit may hold all the spread
     return statistic

@@ -4,7 +4,7 @@ import math
 
 from scipy import special
 
-_LARGEST_T = 1e3  # beyond it SciPy's search is slow, and the approximation exact to many digits
+_LARGEST_T = 1e3  # beyond it SciPy's search is slow, and the approximation good to three digits
 
 
 def noncentrality_interval(

@@ -53,7 +53,7 @@ def _tail(q: Floats, groups: int, df: Floats) -> Floats:
     q = np.minimum(q, 1e150)
     peak, reach = -0.5 * np.log1p(q**2 / (2 * df)), np.sqrt(_DEPTH / df)
     low, high = peak - _DEPTH / df - reach, np.minimum(peak + 2, 0) + np.minimum(reach, 2.5)
-    step = np.minimum(0.4 / np.sqrt(df), 0.2 / np.log(groups + 4))
+    step = np.minimum(0.3 / np.sqrt(df), 0.2 / np.log(groups + 4))
     points = min(int(((high - low) / step).max()) + 2, 2000)
     u = low + (high - low) * np.linspace(0, 1, points)
     w = q * np.exp(u)

@@ -14,6 +14,7 @@ from calibrant.errors import CalibrantError
 _LONGEST = 10_000  # characters
 _MOST_EXPANDED = 50_000  # products that the parser may form before it merges equal ones
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`""")
+_PLAIN = re.compile(r"[-+*/:^~|()0-9.\s]+")
 _CONTRASTS = {
     "Treatment": "treatment",
     "Sum": "sum",
@@ -69,14 +70,18 @@ def parse(formula: str, available: Sequence[str] = (".",)) -> Formula:
 def _parse(formula: str, available: tuple[str, ...]) -> Formula:
     from formulaic.errors import FormulaicError
 
-    names = _Names(formula)
+    words = _Words(formula)
     try:
-        left, right = _sides(names.masked, tuple(map(names.stand_in, available)))
-        outcomes = [names.factor(factor) for term in left for factor in term.factors]
-        terms = [tuple(map(names.factor, term.factors)) for term in right if term != "1"]
-    except (FormulaicError, SyntaxError, RecursionError, OverflowError, MemoryError) as error:
-        cause = names.restore(str(error).partition("\n")[0]).rstrip(".")
+        left, right = _sides(words.masked(), words.others(available))
+        outcomes = [words.factor(factor.expr) for term in left for factor in term.factors]
+        terms = [tuple(words.factor(f.expr) for f in term.factors) for term in right if term != "1"]
+    except CalibrantError:
+        raise
+    except (FormulaicError, SyntaxError) as error:
+        cause = words.restore(getattr(error, "msg", str(error)).partition("\n")[0]).rstrip(".")
         raise CalibrantError(f"The formula cannot be read: {cause}. {_EXAMPLE}") from None
+    except Exception:  # the parser trips over unbalanced or very deep brackets in many ways
+        raise CalibrantError(f"The formula cannot be read. {_EXAMPLE}") from None
     if len(outcomes) != 1 or outcomes[0].categorical:
         raise CalibrantError(f"A formula has one numeric outcome before its ~. {_EXAMPLE}")
     offsets = tuple(term[0] for term in terms if len(term) == 1 and _is_offset(term[0]))
@@ -86,20 +91,18 @@ def _parse(formula: str, available: tuple[str, ...]) -> Formula:
     return parsed
 
 
-def _sides(text: str, available: tuple[str, ...]) -> tuple[list[Any], list[Any]]:
+def _sides(text: str, available: list[str]) -> tuple[list[Any], list[Any]]:
     from formulaic import Formula as Parsed
     from formulaic.parser import DefaultFormulaParser
 
-    if _expansion(DefaultFormulaParser().get_ast(text), max(len(available), 1)) > _MOST_EXPANDED:
-        raise CalibrantError(_too_many())
-    parsed = Parsed(text, _context={"__formulaic_variables_available__": list(available)})
-    sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
-    if not all(hasattr(side, "required_variables") and hasattr(side, "append") for side in sides):
+    if text.count("~") != 1 or "|" in text or text.startswith("~"):
         raise CalibrantError(
-            f"A formula has one outcome, one ~ and no |. For a random effect such as "
+            "A formula has one outcome, one ~ and no |. For a random effect such as "
             f"(1 | subject), declare that column as the cluster. {_EXAMPLE}"
         )
-    return list(sides[0]), list(sides[1])  # type: ignore[arg-type]
+    _expansion(DefaultFormulaParser().get_ast(text), max(len(available), 1))
+    parsed: Any = Parsed(text, _context={"__formulaic_variables_available__": available})
+    return list(parsed.lhs), list(parsed.rhs)
 
 
 def _expansion(node: Any, dot: int) -> float:
@@ -144,40 +147,71 @@ def _require_sense(formula: Formula) -> None:
         )
 
 
-class _Names:
-    """Stand-ins for the names in backticks, so that the parser sees only plain words."""
+class _Words:
+    """A plain word for each factor. Formulaic evaluates Python even as it parses, so it gets none."""
 
     def __init__(self, formula: str) -> None:
-        self._prefix = "column" + "_" * (1 + max(map(len, re.findall("_+", formula)), default=0))
-        self.quoted: dict[str, str] = {}
-        self._words: dict[str, str] = {}
-        self._plain = set(re.findall(r"[^\W\d][\w.]*", _QUOTED.sub(" ", formula)))
-        self.masked = _QUOTED.sub(
-            lambda found: found[0] if found[1] is None else f" {self.stand_in(found[1])} ", formula
-        )
+        self._formula = formula
+        self._prefix = "q" + "_" * (1 + max(map(len, re.findall("_+", formula)), default=0))
+        self._quoted: dict[str, str] = {}
+        self._words: dict[Factor, str] = {}
+        self._factors: dict[str, Factor] = {}
 
-    def stand_in(self, name: str) -> str:
-        if name in self._plain:
-            return name
-        word = self._words.setdefault(name, f"{self._prefix}{len(self._words)}_")
-        self.quoted[word] = name
-        return word
+    def masked(self) -> str:
+        """The formula's operators and numbers, with these words between them."""
+        from formulaic.parser.algos import tokenize
+
+        text = _QUOTED.sub(lambda m: m[0] if m[1] is None else self._quote(m[1]), self._formula)
+        return " ".join(self._mask(one.token, one.kind.value) for one in tokenize(text))  # type: ignore[union-attr]
+
+    def others(self, available: Sequence[str]) -> list[str]:
+        """The words for the columns that are not in the outcome. Call it after `masked`."""
+        outcome = columns_in(next(iter(self._words)).expression) if self._words else []
+        return [self._word(_column(name)) for name in available if name not in outcome]
+
+    def factor(self, word: str) -> Factor:
+        return self._factors.get(word) or Factor(word, 0.0)
 
     def restore(self, text: str) -> str:
-        return re.sub(rf"{self._prefix}\d+_", lambda found: f"`{self.quoted[found[0]]}`", text)
+        """A message of formulaic's in the user's names."""
+        text = re.sub(rf"{self._prefix}f\d+", lambda found: self.factor(found[0]).name, text)
+        return re.sub(rf"{self._prefix}\d+_", lambda found: f"`{self._quoted[found[0]]}`", text)
 
-    def factor(self, factor: Any) -> Factor:
-        """Formulaic's factor as ours."""
-        if factor.eval_method.value == "lookup":
-            name = self.quoted.get(factor.expr, factor.expr)
-            return Factor(f"`{name}`" if name == "Intercept" else name, Column(name))
-        reader = Reader(self.restore(factor.expr), self.quoted)
-        match node := ast.parse(factor.expr, mode="eval").body:
+    def _mask(self, token: str, kind: str) -> str:
+        if kind == "python":
+            return self._word(self._read(token))
+        if token == "in" and kind == "operator":
+            return "%in%"
+        if _PLAIN.fullmatch(token):
+            return token
+        if kind == "name":
+            return self._word(_column(self._quoted.get(token, token)))
+        raise SyntaxError(f"{token} cannot stand there")
+
+    def _quote(self, name: str) -> str:
+        known = {column: word for word, column in self._quoted.items()}
+        word = known.get(name, f"{self._prefix}{len(known)}_")
+        self._quoted[word] = name
+        return f" {word} "
+
+    def _word(self, factor: Factor) -> str:
+        word = self._words.setdefault(factor, f"{self._prefix}f{len(self._words)}")
+        self._factors[word] = factor
+        return word
+
+    def _read(self, code: str) -> Factor:
+        node = ast.parse(code.strip(), mode="eval").body
+        reader = Reader(self.restore(ast.unparse(node)), self._quoted)
+        match node:
             case ast.Call(func=ast.Name(id="C"), args=[_, *_]):
                 return _categorical(reader, node)
             case ast.Call(func=ast.Name(id="offset"), args=[inner], keywords=[]):
                 return Factor(reader.text, Apply(_same, (reader.expression(inner),)))
         return Factor(reader.text, reader.expression(node))
+
+
+def _column(name: str) -> Factor:
+    return Factor(f"`{name}`" if name == "Intercept" else name, Column(name))
 
 
 def _same(values: Any) -> Any:

@@ -54,6 +54,17 @@ class Factors:
             cell = np.where((cell < 0) | (values[name] < 0), -1, cell * size + values[name])
         return cell
 
+    def count(self, block: Block) -> Ints:
+        """The rows in each cell."""
+        return np.bincount(self.codes(block.values) + 1, minlength=self.size + 1)[1:]
+
+    def require_rows(self, counts: Ints) -> None:
+        if counts.min() == 0:
+            raise CalibrantError(
+                f"The cell {self.describe(counts.argmin())} is empty, and every combination of "
+                "levels needs rows. Leave out one of these levels, or merge it with another."
+            )
+
     def label(self, cell: int) -> str:
         """``clay:dry``."""
         return ":".join(map(str, self.cells[cell]))
