@@ -128,8 +128,11 @@ def test_a_corrected_share_has_the_profile_score_interval():
             options={"xatol": 1e-10},
         )
         p = chances(best.x)
-        error = np.sqrt(np.array([0.81 / 900, 0.01 / 100]) @ (p * (1 - p)))
-        assert abs(end - row.estimate) / error == pytest.approx(1.96, rel=0.02)
+        effects, side = np.array([0.9 / 900, 0.1 / 100]), np.sign(end - row.estimate)
+        variance = (effects**2 * [900, 100]) @ (p * (1 - p))
+        third = (effects**3 * [900, 100]) @ (p * (1 - p) * (1 - 2 * p))
+        gart_nam = 1.96 * np.sqrt(variance) - side * (1.96**2 - 1) * third / (6 * variance)
+        assert abs(end - row.estimate) == pytest.approx(gart_nam, rel=0.02)
 
 
 @pytest.mark.parametrize("cluster", [None, "cluster"])

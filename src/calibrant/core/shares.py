@@ -4,8 +4,10 @@ A jackknife sees only the errors that the labels happen to show. A score interva
 the variance that each candidate value would imply, as Wilson's does for a plain share.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +55,7 @@ class Linear:
 
     Other values of it are reached by tilting the labels' fitted chances in the likeliest way.
     For a classifier's predicted classes that is the profile score interval of stratified shares.
+    Allowing for skewness, as Gart and Nam do, evens out its two tails for a rare class.
     """
 
     estimate: float
@@ -72,34 +75,63 @@ class Linear:
         limits: tuple[float, float] = (-np.inf, np.inf),
     ) -> Inference:
         """The score interval and test, within the `limits` that the true value can have."""
-        c = critical(level, df, alternative)
-        low, high = limits
-        estimate = min(max(self.estimate, low), high)
-        size = np.abs(self.effects).max()
-        effects, chances = self.effects / size, np.clip(self.chances, 0, 1)
-        rest = max((self.std_error / size) ** 2 - effects**2 @ (chances * (1 - chances)), 1e-24)
-
-        def moved(tilt: float) -> tuple[float, float]:
-            """How far a tilt moves the estimate, and the standard error there."""
-            tilted = _tilt(chances, tilt * effects)
-            variance = rest + effects**2 @ (tilted * (1 - tilted))
-            return effects @ (tilted - chances), np.sqrt(variance)
+        c, (low, high) = critical(level, df, alternative), limits
+        estimate, size = min(max(self.estimate, low), high), self._size
 
         def reach(side: int) -> float:
-            tilt = _solve(lambda t: (lambda by, error: side * by - c * error)(*moved(side * t)))
-            return c * moved(side * tilt)[1] * size
+            tilt = _solve(lambda t: _deviate(*self._moved(side, t)) - c)
+            by, error, _ = self._moved(side, tilt)
+            return (max(by, c * error) if tilt > _FARTHEST else by) * size
 
         if alternative != "less":
             low = max(estimate - reach(-1), low)
         if alternative != "greater":
             high = min(estimate + reach(1), high)
-        found = Inference(estimate, moved(0)[1] * size, low, high, df=_shown(df))
+        found = Inference(estimate, self._moved(1, 0)[1] * size, low, high, df=_shown(df))
         if null is None:
             return found
         gap, side = abs(null - estimate) / size, 1 if null > estimate else -1
-        tilt = _solve(lambda t: side * moved(side * t)[0] - gap)
-        statistic = -side * gap / moved(side * tilt)[1]
+        tilt = _solve(lambda t: self._moved(side, t)[0] - gap)
+        statistic = -side * max(_deviate(gap, *self._moved(side, tilt)[1:]), 0.0) if gap else 0.0
         return found._replace(statistic=statistic, p_value=tail(statistic, df, alternative))
+
+    def _moved(self, side: int, tilt: float) -> tuple[float, float, float]:
+        """How far a tilt moves the estimate, and the standard error and skewness there.
+
+        All are in units of the largest effect, and in the direction of `side`.
+        """
+        effects, chances, rest, lean = self._start
+        tilted = _tilt(chances, side * tilt * effects)
+        variance, third = _cumulants(effects, tilted)
+        variance += rest
+        # Skewness that the tilt alone brings is not allowed to widen the interval.
+        skew = max(side * third / variance, min(side * lean, 0.0))
+        return side * effects @ (tilted - chances), np.sqrt(variance), skew / np.sqrt(variance)
+
+    @cached_property
+    def _size(self) -> float:
+        return float(np.abs(self.effects).max()) or 1.0
+
+    @cached_property
+    def _start(self) -> tuple[Floats, Floats, float, float]:
+        """Effects, chances, the variance that no tilt changes, and the untilted lean."""
+        effects, chances = self.effects / self._size, np.clip(self.chances, 0, 1)
+        variance, third = _cumulants(effects, chances)
+        rest = max((self.std_error / self._size) ** 2 - variance, 1e-24)
+        return effects, chances, rest, third / (variance + rest)
+
+
+def _cumulants(effects: Floats, chances: Floats) -> tuple[float, float]:
+    """The variance and third cumulant of a sum of independent 0/1 labels with these effects."""
+    variances = effects * effects * chances * (1 - chances)
+    return float(variances.sum()), float(variances @ (effects * (1 - 2 * chances)))
+
+
+def _deviate(gap: float, error: float, skewness: float) -> float:
+    """The normal deviate of a value `gap` below its mean, by Wilson and Hilferty's cube root."""
+    z = gap / error
+    root = math.cbrt(1 - skewness * z / 2)
+    return 3 * z / (1 + root + root**2) - skewness / 6
 
 
 def _tilt(chances: Floats, tilt: Floats) -> Floats:
@@ -113,7 +145,7 @@ def _tilt(chances: Floats, tilt: Floats) -> Floats:
 def _solve(rising: Callable[[float], float]) -> float:
     """Where a function that starts at or below zero last crosses it, by the Illinois method."""
     low, high = 0.0, 1.25
-    at_low, at_high = min(rising(low), -1e-300), rising(high)
+    at_low, at_high = min(rising(low), -1e-9), rising(high)
     while at_high < 0:
         if high > _FARTHEST:
             return high
@@ -121,7 +153,7 @@ def _solve(rising: Callable[[float], float]) -> float:
         at_high = rising(high)
     side = 0
     for step in range(100):
-        flat = step < 3 or step % 8 == 7  # chances of 0 or 1 make it flat at first
+        flat = step < 3 or step % 8 == 7 or at_low < -10  # chances of 0 or 1 leave it flat at first
         middle = (low + high) / 2 if flat else (low * at_high - high * at_low) / (at_high - at_low)
         value = rising(middle)
         if value > 0:
