@@ -59,7 +59,7 @@ def appending(folder: Path) -> Iterator[dict[str, Any]]:
 
 
 def reporting(folder: Path) -> Iterator[dict[str, Any]]:
-    """The report is made by another study, which has to run every analysis again."""
+    """The report is made by another study, from the ledger and the file."""
     data, ledger, page = folder / "table.csv", folder / "study.jsonl", folder / "report.html"
     table().to_csv(data, index=False)
     study = cb.Study(data, SCORE, ledger=ledger)

@@ -35,6 +35,11 @@ def either(request, folder):
         (lambda s: s.posthoc("x", by="site"), ["north - south", "north - west", "south - west"]),
         (lambda s: s.regress("score ~ x + arm"), ["x", "arm[T.b]"]),
         (lambda s: s.evaluate("x", gold="won", n_resamples=0), ["auc"]),
+        (lambda s: s.evaluate("score", n_resamples=199), []),
+        (
+            lambda s: s.evaluate("x", gold="won", against="noise", n_resamples=199),
+            ["auc", "auc_difference"],
+        ),
         (lambda s: s.ensemble(["x", "score", "won"], gold="gold", n_resamples=199), ["spread"]),
     ],
 )

@@ -102,6 +102,15 @@ def test_every_analysis_is_run_again_from_its_record_and_its_columns_alone(study
     assert replay.in_full(entry, replay.find(entry)).rows == result.rows
 
 
+def test_a_long_study_lists_every_result_and_rations_its_plots(study, monkeypatch):
+    monkeypatch.setattr("calibrant.render.report.MOST_PLOTTED", 2)
+    results = [study.correlate("x", "noise", null=j / 100) for j in range(41)]
+    study.report("report.html")
+    assert all(result.verdict in words() for result in results)
+    assert words().count("<article") == 41 and words().count("<svg") == 3
+    assert "a plot of its intervals, up to number 2" in words()
+
+
 def test_empty_and_unrun_studies_have_a_page(folder, table, command):
     cb.Study(table).report("report.html")
     assert "No test has been run" in words()

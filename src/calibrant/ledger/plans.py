@@ -63,7 +63,7 @@ class Plan:
         family = {n: h.get("alpha") for n, h in self.hypotheses.items() if not h.get("exploratory")}
         given = [float(share) for share in family.values() if share is not None]
         left = self.alpha - sum(given)
-        each = left / max(1, len(family) - len(given)) if left > self.alpha * ROUNDING else None
+        each = left / max(1, len(family) - len(given)) if left > self.alpha * ROUNDING else 0.0
         return {name: float(share or each) for name, share in family.items() if share or each}
 
     @property

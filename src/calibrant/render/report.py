@@ -12,6 +12,8 @@ from calibrant.words import p_digits
 
 ALL_PLOTS = 12
 """Up to this many analyses each has all of its plots; past it, its first."""
+OWN_PLOTS = 40
+"""Past this many none is run again, and each has a plot of its recorded intervals."""
 MOST_PLOTTED = 120
 
 
@@ -145,6 +147,7 @@ def _page(report: Report) -> str:
                 findings_grid=findings_grid,
                 drawn=_drawer(advance),
                 all_plots=len(report.analyses) <= ALL_PLOTS,
+                own_plots=len(report.analyses) <= OWN_PLOTS,
                 most_plotted=MOST_PLOTTED,
             )
         )

@@ -1,5 +1,6 @@
 """Gathering what the report of a study shows, from its record and its data."""
 
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,7 @@ from calibrant.ledger.standing import CONFIRMATORY, EXPLORATORY, day, standing, 
 from calibrant.progress import progress
 from calibrant.render import export
 from calibrant.render.report import (
+    OWN_PLOTS,
     Analysis,
     Dataset,
     Finding,
@@ -51,10 +53,11 @@ def write_report(
     entries = list(history.firsts.values())
     numbers = {identity: number for number, identity in enumerate(history.firsts, start=1)}
     found, analyses = {}, []
+    in_full = export.is_page(target) and len(entries) <= OWN_PLOTS
     with progress("Reading the data again", len(entries)) as advance:
         for number, entry in enumerate(entries, start=1):
             found[entry.identity] = data = replay.find(entry)
-            full = replay.in_full(entry, data) if export.is_page(target) else None
+            full = replay.in_full(entry, data) if in_full else _with_plain_chart(entry)
             analyses.append(_analysis(history, entry, data, full, number))
             advance(1)
     plans = [planned(history, item, numbers) for item in standings(history)]
@@ -129,8 +132,9 @@ def _analysis(
 
 
 def _with_plain_chart(entry: Entry) -> Result:
-    """The recorded rows, with a plot of those that were tested."""
-    terms = [row.term for row in entry.tests if row.estimate is not None]
+    """The recorded rows, with a plot of those that were tested, or else of the first."""
+    rows = entry.tests or entry.result.rows[:1]
+    terms = [row.term for row in rows if row.estimate is not None and math.isfinite(row.estimate)]
     chart = Chart("intervals.forest", "Estimates and their intervals", data={"terms": terms})
     return replace(entry.result, _about=replace(about(entry.result), charts=(chart,) * bool(terms)))
 
