@@ -12,6 +12,7 @@ from calibrant.analyses.options import Options
 from calibrant.analyses.quantities import whole
 from calibrant.analyses.rehearsal import MOST_ROWS, Rehearsal, Rerun, main_row, row_name
 from calibrant.core.arrays import Floats
+from calibrant.core.estimate import critical
 from calibrant.core.limits import MIN_LABELLED_UNITS
 from calibrant.core.shares import wilson
 from calibrant.data.measured import as_names
@@ -65,7 +66,10 @@ def check(
             "There is nothing to check: this analysis uses no gold labels, so there are none to "
             "hide. Declare the model's column as measured, with its gold."
         )
-    if rehearsal.call.method == "anova":
+    method, level = rehearsal.call.method, about(result).confidence_level or 0.95
+    if method == "posthoc":
+        rehearsal.notes.append("The intervals hold jointly, so each alone covers more often.")
+    if is_anova := method == "anova":
         rehearsal.call = _contrasts(rehearsal.call)
         rehearsal.notes.append(
             "An F test has no interval, so the differences between its cells were checked."
@@ -75,8 +79,8 @@ def check(
     ends: dict[tuple[str, Any, str], list[tuple[float, float]]] = defaultdict(list)
     for found in rehearsal.runs(units, labels, thin):
         for row in found.rows:
-            if row.conf_low is not None and row.conf_high is not None:
-                ends[row.term, row.group, row.basis].append((row.conf_low, row.conf_high))
+            if interval := _unadjusted(row, level) if is_anova else _interval(row):
+                ends[row.term, row.group, row.basis].append(interval)
     trials = [
         _Trial(truth, basis, np.array(ends[truth.term, truth.group, basis]))
         for truth in truths
@@ -85,7 +89,18 @@ def check(
     ]
     if not trials:
         raise CalibrantError("There is nothing to check: this analysis gives no interval.")
-    return _result(rehearsal, trials, labels)
+    return _result(rehearsal, trials, labels, level)
+
+
+def _interval(row: Row) -> tuple[float, float] | None:
+    return None if row.conf_low is None or row.conf_high is None else (row.conf_low, row.conf_high)
+
+
+def _unadjusted(row: Row, level: float) -> tuple[float, float] | None:
+    if row.estimate is None or row.std_error is None:
+        return None
+    reach = critical(level, row.df or math.inf) * row.std_error
+    return row.estimate - reach, row.estimate + reach
 
 
 def _contrasts(call: Call) -> Call:
@@ -100,7 +115,7 @@ def _contrasts(call: Call) -> Call:
         "x": as_names(given["x"])[0],
         "by": by,
         "subject": given["subject"],
-        "adjust": "none",
+        "adjust": "bonferroni",
     }
     level = given.get("confidence_level", 0.95)
     return Call("posthoc", arguments | {"confidence_level": level})
@@ -138,7 +153,7 @@ def _sizes(rehearsal: Rehearsal, n_gold: int | None) -> tuple[int, int, float]:
     return math.ceil(share * pool.units), labels, 1
 
 
-def _result(rehearsal: Rehearsal, trials: list[_Trial], labels: int) -> Result:
+def _result(rehearsal: Rehearsal, trials: list[_Trial], labels: int, level: float) -> Result:
     truth = main_row([trial.truth for trial in trials], rehearsal.result)
     main = [trial for trial in trials if trial.truth is truth]
     sizes = {"n": rehearsal.pool.rows, "n_gold": labels}
@@ -156,7 +171,6 @@ def _result(rehearsal: Rehearsal, trials: list[_Trial], labels: int) -> Result:
     ]
     rows += [Row(term="width", basis=t.basis, estimate=t.width, **sizes) for t in main]
     lines = [(row_name(t.truth), t.basis, t.truth.estimate, t.coverage, t.width) for t in trials]
-    level = about(rehearsal.result).confidence_level or 0.95
     data = {
         "intervals": {t.basis: t.ends[:_PLOTTED].tolist() for t in main},
         "covered": {t.basis: t.coverage for t in main},

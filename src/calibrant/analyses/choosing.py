@@ -179,11 +179,8 @@ def _wish(chunk: Chunk, request: Request, measured: Sequence[Measured]) -> Wish:
 def _draw_units(
     n: int, wish: Wish, taken: Bools, earlier: Floats, least: int, rng: np.random.Generator
 ) -> tuple[Bools, Floats]:
-    free = np.flatnonzero(~taken)
-    chance = drawing.chances(n, wish.weight, wish.stratum, earlier, len(free), least)
-    chosen = np.zeros(len(taken), bool)
-    chosen[free] = drawing.draw(n, chance[free], rng, wish.stratum[free])
-    return chosen, chance
+    chance = drawing.chances(n, wish.weight, wish.stratum, earlier, int((~taken).sum()), least)
+    return drawing.draw_further(n, chance, earlier, taken, wish.stratum, rng), chance
 
 
 def _clusters(chunk: Chunk, name: str | None) -> Ints:
@@ -214,7 +211,7 @@ def _draw_clusters(
         stratum = np.zeros_like(stratum)
     weight = np.bincount(unit, wish.weight) / size
     new_rows = weight @ np.bincount(unit, 1 - earlier) / (weight @ (1 - before) + 1e-300)
-    clusters = int(np.clip(round(n / max(new_rows, 1e-9)), 1, np.count_nonzero(~gone)))
+    clusters = int(np.clip(round(n / (float(new_rows) + 1e-9)), 1, np.count_nonzero(~gone)))
     chosen, chance = _draw_units(clusters, Wish(weight, stratum), gone, before, least, rng)
     return chosen[unit] & ~taken, chance[unit]
 

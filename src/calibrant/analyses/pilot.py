@@ -8,6 +8,7 @@ import pandas as pd
 from calibrant.analyses.options import Options
 from calibrant.analyses.quantities import likelihood, quantity, whole
 from calibrant.analyses.rehearsal import Rehearsal, Rerun, main_row, row_name
+from calibrant.core.arrays import Floats
 from calibrant.core.limits import MIN_LABELLED_UNITS
 from calibrant.core.pilot import Outlook, Scale
 from calibrant.core.solving import first_whole
@@ -40,13 +41,10 @@ def pilot_power(
         if not rehearsal.gold:
             raise CalibrantError("n_gold has no effect on an analysis that uses no gold labels.")
         labels = whole("n_gold", n_gold, MIN_LABELLED_UNITS, rows)
-    population = rehearsal.on_pool()
-    seen = _same(population, test, "gold") or _same(population, test, test.basis) or test
-    found = (_same(run, test, test.basis) for run in rehearsal.runs(n, labels))
-    p_values = np.array([1.0 if row is None else row.p_value for row in found])
     one_sided = rehearsal.call.arguments.get("alternative", "two-sided") != "two-sided"
-    constraints = test.df if test.df and (test.df_error or test.estimate is None) else 1
-    scale = Scale(alpha, constraints, one_sided)
+    joint = test.df is not None and (test.df_error is not None or test.estimate is None)
+    scale = Scale(alpha, test.df if joint and test.df else 1, one_sided)
+    seen, p_values = _p_values(rehearsal, test, scale, n, labels, joint)
     outlook = Outlook.of(scale, seen.p_value or 1e-300, p_values, labels / pool.n_gold)
     power = float(np.mean(p_values <= alpha))
     _, low, high = map(float, outlook.powers())
@@ -60,6 +58,34 @@ def pilot_power(
         n_gold=labels if rehearsal.gold else None,
     )
     return _result(rehearsal, test, row, outlook, n)
+
+
+def _p_values(
+    rehearsal: Rehearsal, test: Row, scale: Scale, n: int, labels: int, joint: bool
+) -> tuple[Row, Floats]:
+    """The pilot's test of the effect that the studies share, and their own p-values.
+
+    Studies are drawn from the labelled rows, whose effect is not quite the corrected one. A single
+    estimate is therefore moved by the difference.
+    """
+    runs = [_same(run, test, test.basis) for run in rehearsal.runs(n, labels)]
+    p_values = np.array([1.0 if row is None else row.p_value for row in runs])
+    drawn = _same(rehearsal.on_pool(), test, "gold") if test.basis == "corrected" else None
+    if drawn is None:
+        return test, p_values
+    if joint or test.estimate is None or drawn.estimate is None or not test.std_error:
+        labelled = count(rehearsal.pool.n_gold, "labelled row")
+        rehearsal.notes.append(f"The effect is that of the pilot's {labelled} alone.")
+        return drawn, p_values
+    given = rehearsal.call.arguments
+    side = {"greater": 1, "less": -1}.get(given.get("alternative", ""))
+    toward = [
+        (side or math.copysign(1, row.estimate - (given.get("null") or 0))) / row.std_error
+        if row and row.std_error and row.estimate is not None
+        else 0.0
+        for row in runs
+    ]
+    return test, scale.moved(p_values, np.array(toward) * (test.estimate - drawn.estimate))
 
 
 def _test(result: Result, term: str | None) -> Row:
@@ -87,8 +113,9 @@ def _result(rehearsal: Rehearsal, test: Row, row: Row, outlook: Outlook, n: int)
     labelled = f" with {count(row.n_gold, 'label')}" if row.n_gold else ""
     verdict = (
         f"If the effect is as the pilot has it, a study of {n:,} {unit}{labelled} has a power of "
-        f"{likelihood(power)} for '{row_name(test)}'. The pilot leaves the effect uncertain, so the power "
-        f"may be anywhere from {row.conf_low:.0%} to {likelihood(row.conf_high or 1)}."
+        f"{likelihood(power)} for '{row_name(test)}'. The pilot leaves the effect uncertain, so "
+        f"the power may be anywhere from {row.conf_low:.0%} to "
+        f"{likelihood(row.conf_high or 1)}."
     )
     needed = first_whole(lambda size: bool(outlook.powers(size / n)[0] >= _TARGET), 3, 100 * n)
     if needed and 0.15 < power < 0.99:
@@ -99,8 +126,6 @@ def _result(rehearsal: Rehearsal, test: Row, row: Row, outlook: Outlook, n: int)
     data = {"x": sizes, "lines": {test.basis: curve}, "mark": (n, power), "band": (low, high)}
     caption = "The marked study was simulated, and the curve extrapolated from it."
     notes = list(rehearsal.notes)
-    if rehearsal.gold:
-        notes.append(f"The effect is that of the pilot's {count(pool.n_gold, 'labelled row')}.")
     notes.append("A pilot that was followed up because it looked promising overstates the effect.")
     return Result(
         rows=(row,),

@@ -70,7 +70,9 @@ def for_width(
     elif not has_q:
         design = replace(design, q=_accuracy(design, n, n_gold, target))
     fewest = labels_range(design, n)[0] or n_gold
-    labels = np.unique(np.geomspace(min(fewest, n_gold), min(n, max(5 * n_gold, 100)), 40).round())
+    labels = np.unique(
+        np.geomspace(min(max(fewest, n_gold / 5), n_gold), min(n, max(5 * n_gold, 100)), 40).round()
+    )
     curve = {
         "corrected": [design.width(n, m) for m in labels],
         "gold": [_alone(design, n, m) for m in labels],
@@ -287,8 +289,7 @@ def _result(
     target: float | None,
     budgeted: bool,
 ) -> Result:
-    data = {"x": labels, "lines": curve, "mark": mark, "target": target}
-    data["x_label"] = "labels, with the rest of the budget spent on rows" if budgeted else "labels"
+    data = {"x": labels, "lines": curve, "mark": mark, "target": target, "budgeted": budgeted}
     shape = "a classifier's 0/1 scores" if design.kind == "proportion" else "normal variables"
     drawn = "whole clusters" if design.whole_clusters else "rows"
     notes = [

@@ -9,7 +9,7 @@ from calibrant.analyses.quantities import quantity, whole
 from calibrant.core import power as core
 from calibrant.core.budget import MOST_ROWS
 from calibrant.core.limits import MAX_LEVELS, MIN_LABELLED_UNITS, MIN_LABELS_PER_GROUP
-from calibrant.core.precision import unpredicted
+from calibrant.core.precision import jackknife_excess, unpredicted
 from calibrant.core.solving import first_real, first_whole
 from calibrant.errors import CalibrantError
 
@@ -130,8 +130,7 @@ class Test:
         if self.design == "anova":
             reach = core.f_critical(self.alpha, self.groups - 1, df) * caution**2
             return float(core.f_power(shift**2, self.groups - 1, df, reach))
-        tails = 2 * self.alpha if self.alternative != "two-sided" else self.alpha
-        reach = math.sqrt(core.f_critical(tails, 1, df)) * caution
+        reach = core.t_critical(self.alpha, df, self.alternative) * caution
         return float(core.t_power(shift, df, reach, self.alternative))
 
     def signal(self, effect: float, n: float) -> tuple[float, float, float]:
@@ -149,7 +148,9 @@ class Test:
         left = unpredicted(self.q, min(abs(effect), 1 - 1e-12) if correlation else 0.0)
         unlabelled = left * (1 / m - 1 / n)
         # The slope on the score is fitted too, and its jackknife is cautious.
-        true, jackknifed = (2.5 / m, 7 / m) if correlation else (1 / (k * m), (1 + 1 / k) / m)
+        true, jackknifed = 2 / m, jackknife_excess("correlation", self.q) / m
+        if not correlation:
+            true, jackknifed = 1 / (k * m), (1 + 0.5 / k) / m
         variance = 1 / (n - 3 * correlation) + unlabelled * (1 + true)
         caution = math.sqrt(1 + unlabelled * (jackknifed - true) / variance)
         return size / math.sqrt(variance), k * (m - 1) - 1 - correlation, caution

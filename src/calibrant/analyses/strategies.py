@@ -10,8 +10,12 @@ from calibrant.data.columns import classes, is_text, numbers
 from calibrant.data.source import Chunk
 from calibrant.errors import CalibrantError
 
-FLOOR = 0.4
-"""The share of the labels that `uncertainty` spreads evenly, so that no row is far less likely."""
+FLOOR = 0.7
+"""No row's chance under `uncertainty` is below this share of its chance in a random draw.
+
+An interval has to allow for errors among the rows that the model is sure of, so a lower floor
+widens it more than the extra labels on doubtful rows narrow it.
+"""
 _BANDS = 5
 
 
@@ -64,8 +68,15 @@ def by_uncertainty(
     else:
         doubt = _doubt(chunk, score, also)
     doubt = np.where(np.isnan(doubt), np.fmax.reduce(doubt, initial=0.0), doubt)
-    relative = doubt / doubt.mean() if doubt.any() else np.ones(len(doubt))
-    return Wish(FLOOR + (1 - FLOOR) * relative, np.zeros(len(doubt), np.intp))
+    if not doubt.any():
+        return evenly(len(doubt))
+    doubt = doubt / doubt.max()
+    low, high = 0.0, 1.0
+    for _ in range(20):  # the least error, beyond those foreseen, that lifts every row to the floor
+        middle = (low + high) / 2
+        weight = np.sqrt(doubt**2 + middle**2)
+        low, high = (low, middle) if weight.min() >= FLOOR * weight.mean() else (middle, high)
+    return Wish(np.sqrt(doubt**2 + high**2), np.zeros(len(doubt), np.intp))
 
 
 def _by_square_root(stratum: Ints) -> Wish:
@@ -125,9 +136,7 @@ def _holds_classes(chunk: Chunk, name: str) -> bool:
         return True
     scores = numbers(chunk, name)
     low, high = np.fmin.reduce(scores), np.fmax.reduce(scores)
-    if not ((scores > low) & (scores < high)).any():
-        return not (_is_probability(scores) and low > 0)
-    return False
+    return not ((scores > low) & (scores < high)).any()
 
 
 def _is_probability(scores: Floats) -> bool:

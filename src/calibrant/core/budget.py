@@ -50,8 +50,12 @@ class Costs:
         """Numbers of labels, from the fewest allowed to the most that can be paid for."""
         step = labels_range(self.design, self.most_rows)[1]
         most = self.most_labels(budget) // step
-        spaced = (MIN_LABELLED_UNITS * (most / MIN_LABELLED_UNITS) ** (i / 47) for i in range(48))
-        found = sorted({round(units) * step for units in spaced}) if most else []
+        # Dense at both ends: the best split may be a few labels, or nearly all.
+        shares = (math.sin(math.pi * i / 80) ** 2 for i in range(41))
+        spaced = (MIN_LABELLED_UNITS + (most - MIN_LABELLED_UNITS) * share for share in shares)
+        found = (
+            sorted({round(units) * step for units in spaced}) if most >= MIN_LABELLED_UNITS else []
+        )
         return [m for m in found if math.isfinite(self.width(budget, m))]
 
     def most_labels(self, budget: float) -> int:

@@ -5,6 +5,7 @@ import numpy as np
 from calibrant.core.arrays import Bools, Floats, Ints
 
 _SURE = 1 - 1e-12
+_NEGLIGIBLE = 1e-3  # as a share of a chance
 
 
 def share_out(
@@ -16,11 +17,11 @@ def share_out(
 ) -> Floats:
     """Amounts in proportion to `weight`, held within bounds, whose `mass` adds up to `total`."""
     mass = np.broadcast_to(np.asarray(mass, dtype=np.float64), weight.shape)
-    amounts = weight * (total / max(weight @ mass, 1e-300))
+    amounts = weight * (total / (float(weight @ mass) + 1e-300))
     if ((amounts >= low) & (amounts <= high)).all():
         return amounts
     below, above = 0.0, float((np.asarray(high) / weight).max())
-    for _ in range(80):
+    while above - below > 1e-14 * above:
         middle = (below + above) / 2
         short = np.clip(middle * weight, low, high) @ mass < total
         below, above = (middle, above) if short else (below, middle)
@@ -52,22 +53,38 @@ def chances(
     return found
 
 
-def draw(n: int, chance: Floats, rng: np.random.Generator, stratum: Ints | None = None) -> Bools:
-    """Exactly `n` units, by systematic sampling in a random order within strata.
+def draw(chance: Floats, rng: np.random.Generator, stratum: Ints | None = None) -> Bools:
+    """Each unit with exactly its chance, by systematic sampling in a random order within strata.
 
-    Each is drawn with its `chance`, once these have been scaled to add up to `n`.
+    The number drawn is the sum of the chances, rounded up or down.
     """
-    if n >= len(chance):
-        return np.ones(len(chance), bool)
-    chance = share_out(n, chance)
     chosen = chance >= _SURE
     order = rng.permutation(np.flatnonzero(~chosen))
     if stratum is not None:
         order = order[np.argsort(stratum[order], kind="stable")]
-    if (rest := n - np.count_nonzero(chosen)) > 0:
-        edges = np.cumsum(chance[order])
-        points = (rng.random() + np.arange(rest)) * (edges[-1] / rest)
-        chosen[order[np.searchsorted(edges[:-1], points, side="right")]] = True
+    passed = np.floor(np.round(np.cumsum(chance[order]), 7) + rng.random())
+    chosen[order] = np.diff(passed, prepend=0) > 0
+    return chosen
+
+
+def draw_further(
+    n: int, chance: Floats, earlier: Floats, taken: Bools, stratum: Ints, rng: np.random.Generator
+) -> Bools:
+    """About `n` of the units that earlier rounds have not `taken`, with these `chances`.
+
+    The chances of the units that happen to be left add up to `n` only on average. Scaling them to
+    `n` changes a unit's overall chance only in the second order, once its own part in the sum is
+    allowed for. Where even that could matter they stay as they are, and the number varies a little.
+    """
+    used, varying = chance[~taken], earlier * (1 - earlier)
+    if abs(used.sum() - n) > 1e-8 and varying.any():
+        apart = (chance - varying @ chance / varying.sum()) / n
+        spread = np.sqrt(varying @ apart**2)
+        allowed = chance * (1 + earlier * apart)
+        if spread**2 < _NEGLIGIBLE and allowed.max() * (1 + 4 * spread) < 1:
+            used = share_out(n, allowed[~taken])
+    chosen = np.zeros(len(taken), bool)
+    chosen[~taken] = draw(used, rng, stratum[~taken])
     return chosen
 
 

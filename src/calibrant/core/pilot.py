@@ -37,6 +37,11 @@ class Scale:
         p = np.clip(p, 1e-300, 1 - 1e-16)
         return -special.ndtri(p) if self.one_sided else np.sqrt(special.chdtri(self.df, p))
 
+    def moved(self, p: Floats, toward: Floats) -> Floats:
+        """The p-values of single estimates, each moved some standard errors `toward` rejection."""
+        sizes = self.size(p) + toward
+        return special.ndtr(-sizes) if self.one_sided else 2 * special.ndtr(-np.abs(sizes))
+
     def typical(self, p_values: Floats) -> float:
         """The shift that gives these p-values, and above all their share of rejections."""
         share, sizes = float(np.mean(p_values <= self.alpha)), self.size(p_values)

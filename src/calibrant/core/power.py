@@ -5,7 +5,6 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from calibrant.core.arrays import Floats
-from calibrant.core.estimate import critical
 
 _NODES, _WEIGHTS = special.roots_hermitenorm(48)
 _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
@@ -41,6 +40,11 @@ def f_critical(alpha: float, df: float, df_error: float) -> float:
     return float(df_error * share / (df * max(rest, 1e-300)))
 
 
+def t_critical(alpha: float, df: float, alternative: str = "two-sided") -> float:
+    """Taken from alpha itself, which one minus a level would round away."""
+    return f_critical(alpha if alternative == "two-sided" else 2 * alpha, 1, df) ** 0.5
+
+
 def t_power(shift: ArrayLike, df: float, reach: float, alternative: str) -> Floats:
     """The chance that a noncentral t passes `reach`, on the sides that `alternative` names."""
     shift = np.clip(np.asarray(shift, np.float64), -1e15, 1e15)
@@ -62,7 +66,7 @@ def correlation_power(r: float, n: float, alpha: float, alternative: str) -> flo
         _NODES < 0, special.gammaincinv(half, tails), special.gammainccinv(half, tails)
     )
     shift = r / np.sqrt(max(1 - r**2, 1e-300)) * np.sqrt(2 * squares)
-    reach = critical(1 - alpha, n - 2, alternative)
+    reach = t_critical(alpha, n - 2, alternative)
     return float(min(t_power(shift, n - 2, reach, alternative) @ _WEIGHTS, 1.0))
 
 
@@ -74,7 +78,7 @@ def significant_errors(shift: float, df: float, alpha: float) -> tuple[float, fl
     """
     shift, df = abs(shift), min(df, _MOST_DF)
     quantiles = np.clip(special.ndtr(_NODES), 1e-300, 1 - 1e-16)
-    reach = critical(1 - alpha, df) * np.sqrt(special.gammaincinv(df / 2, quantiles) * 2 / df)
+    reach = t_critical(alpha, df) * np.sqrt(special.gammaincinv(df / 2, quantiles) * 2 / df)
     right, wrong = special.ndtr(shift - reach), special.ndtr(-shift - reach)
     edges = np.exp(-((reach - shift) ** 2) / 2) + np.exp(-((reach + shift) ** 2) / 2)
     size = (shift * (right - wrong) + edges / np.sqrt(2 * np.pi)) @ _WEIGHTS

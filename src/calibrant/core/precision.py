@@ -12,7 +12,11 @@ from dataclasses import dataclass
 from calibrant.core.estimate import critical
 
 _SLOPES = {"mean": 1, "proportion": 1, "difference": 2, "correlation": 2}
-_JACKKNIFE = {"mean": 1.8, "proportion": 0.0, "difference": 3.6, "correlation": 7.0}
+
+
+def jackknife_excess(kind: str, q: float) -> float:
+    """With m labelled units, the estimated variance is 1 + this/m times the large-sample one."""
+    return {"mean": 1.2, "difference": 3.4, "correlation": 9 - 6.5 * q**2}[kind]
 
 
 def unpredicted(q: float, r: float) -> float:
@@ -46,7 +50,7 @@ class Design:
         if self.kind == "proportion":
             return self._score_width(n, n_gold, error) / 2
         c = critical(self.level, self.df(n, n_gold))
-        return c * error * math.sqrt(1 + _JACKKNIFE[self.kind] / units)
+        return c * error * math.sqrt(1 + jackknife_excess(self.kind, self.q) / units)
 
     def width_of_labels(self, n_gold: float) -> float:
         """The width of the textbook interval from labels alone, with no model."""
@@ -97,8 +101,9 @@ class Design:
         return sum(w * (math.tanh(at + reach) - math.tanh(at - reach)) for at, w in points)
 
     def _score_width(self, n: float, n_gold: float, error: float) -> float:
-        """A score interval allows for errors that the labels have not shown."""
+        """Each end of a score interval allows for errors, in one class, that no label shows."""
         clustered = self.cluster_size > 1
         c = critical(self.level, self.df(n, n_gold) if clustered else math.inf)
         unseen = c / n_gold * (1 - n_gold / n)
-        return min(2 * c * math.hypot(error, unseen) / (1 + 2 * c * unseen), 1.0)
+        seen, shares = error / (1 + 2 * c * unseen), (self.proportion, 1 - self.proportion)
+        return min(c * sum(math.hypot(seen, unseen / (1 + c * unseen / x)) for x in shares), 1.0)

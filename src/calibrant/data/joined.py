@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ class Widened(Source):
 
     def __init__(self, source: Source, columns: Mapping[str, pd.Series]) -> None:
         self.names = list(dict.fromkeys([*source.names, *columns]))
-        self.path = source.path
+        self.path, self.reading = source.path, getattr(source, "reading", {})
+        self.joined = getattr(source, "joined", None)
         self._source, self._columns = source, columns
 
     def load(self, names: Sequence[str]) -> Chunk:
@@ -76,9 +78,13 @@ class Join:
 class Joined(Source):
     """A table with labels joined to it as it is read, so that it streams as before."""
 
-    def __init__(self, source: Source, join: Join, notes: Sequence[str]) -> None:
+    def __init__(self, source: Source, join: Join, notes: Sequence[str], path: Path | None) -> None:
         self.names = list(dict.fromkeys([*source.names, *join.columns]))
         self.path, self.streams = source.path, source.streams
+        # How to open the table again, for the record of a study.
+        self.reading = getattr(source, "reading", {})
+        key = join.index.names
+        self.joined = (path, key[0] if len(key) == 1 else list(key)) if path else None
         self._source, self._join, self._notes = source, join, list(notes)
         self._held: Chunk | None = None
 

@@ -115,6 +115,12 @@ class _Merge:
                 "taken as a simple random sample. If they were drawn with unequal chances, keep "
                 f"'{CHANCE}' beside them."
             )
+        elif sheet.find(GOLD) and not (weighted or sheet.find(CODE)):
+            notes.append(
+                f"Warning: {sheet.title} has lost its column '{CODE}', so its rows are taken as a "
+                "simple random sample. If they were drawn otherwise, join it to the table that "
+                "was written with it."
+            )
         measured = {
             name: replace(item, probability=item.probability or self._chance)
             if weighted and name in self._affected
@@ -122,7 +128,9 @@ class _Merge:
             for name, item in self._measured.items()
         }
         join = Join(sheet.index, columns, sheet.place, self._chance)
-        return Table(Joined(self._table.source, join, notes), measured, self._table.cluster)
+        return Table(
+            Joined(self._table.source, join, notes, sheet.path), measured, self._table.cluster
+        )
 
     @cached_property
     def undrawn(self) -> Bools:

@@ -118,7 +118,7 @@ class Pool:
         wanted = 1 / (weight[picked] if by_cluster else self._weight[atoms])
         labels = min(max(round(n_gold * len(wanted) / max(len(rows), 1)), 1), len(wanted))
         chances = drawing.share_out(labels, wanted)
-        labelled = drawing.draw(labels, chances, rng)[label_unit]
+        labelled = drawing.draw(chances, rng)[label_unit]
         columns = {
             name: _take(column, np.where(labelled, rows, -1) if name in self._gold else rows)
             for name, column in self._columns.items()

@@ -1,7 +1,8 @@
 """A table of labels as coders return it: its keys, its labels and their chances."""
 
 import os
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -39,6 +40,7 @@ class Returned:
                 self._source = open_file(labels, verbatim=text)
         else:
             self.title, self._source = "the labels", as_source(labels)
+        self.path = self._source.path
         self._names = _by_tidy_name(self._source.names)
         for name in self.key:
             if self.find(name) is None:
@@ -62,7 +64,7 @@ class Returned:
         return [sheets.unguarded(name) for name in self._source.names if name not in own]
 
     def find(self, name: str) -> str | None:
-        """What a column is called here, where a coder may have changed the case of its name."""
+        """What a column is called here, where a coder may have changed its case or spacing."""
         return name if name in self._source.names else self._names.get(_tidy(name))
 
     def column(self, name: str, *, labels: bool = False) -> pd.Series:
@@ -149,9 +151,9 @@ def _stored_like(column: pd.Series, like: pd.Series) -> pd.Series:
 
 
 def _by_tidy_name(names: Sequence[str]) -> dict[str, str]:
-    tidy = [_tidy(name) for name in names]
-    return {key: name for key, name in zip(tidy, names, strict=True) if tidy.count(key) == 1}
+    times = Counter(map(_tidy, names))
+    return {_tidy(name): name for name in names if times[_tidy(name)] == 1}
 
 
 def _tidy(name: str) -> str:
-    return sheets.unguarded(name).strip().casefold()
+    return re.sub(r"[\s._-]+", "_", sheets.unguarded(name).strip().casefold())

@@ -38,7 +38,8 @@ class Labelling(Base):
         """Choose `n` rows for people to label.
 
         Where the table has labels already, or is the one that an earlier call returned, this is
-        a further round: it chooses `n` more rows, and the chances are those of all rounds together.
+        a further round: it chooses `n` more rows (in a small table, give or take one or two), and
+        the chances are those of all rounds together.
 
         Parameters
         ----------

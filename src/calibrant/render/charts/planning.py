@@ -7,7 +7,7 @@ from matplotlib.ticker import LogLocator, PercentFormatter
 
 from calibrant.render.charts import style
 from calibrant.result import Result
-from calibrant.words import number
+from calibrant.words import number, percent
 
 Point = tuple[float, float]
 Lines = Mapping[str, Sequence[float]]
@@ -28,7 +28,7 @@ def power(
         label = "range that the pilot allows"
         ax.fill_between(x, *band, color=style.BLUE, alpha=0.13, linewidth=0, label=label)
     _curves(ax, x, lines, x_label)
-    _mark(ax, mark, f"{mark[1]:.0%} at {mark[0]:,.0f}", rising=True)
+    _mark(ax, mark, f"{mark[1]:.0%} at {mark[0]:,.0f}", (6, -14))
     ax.set_ylim(0, 1.03)
     ax.set_ylabel("power")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -44,13 +44,14 @@ def width(
     x: Sequence[float],
     lines: Lines,
     mark: Point,
-    x_label: str,
     target: float | None,
+    budgeted: bool,
 ) -> None:
     """The width of the interval against the number of labels."""
-    _curves(ax, x, lines, x_label)
-    _mark(ax, mark, f"{number(mark[1], 2)} with {mark[0]:,}", rising=True)
-    ax.set_ylim(0, 1.05 * min(max(map(max, lines.values())), 4 * mark[1]))
+    label = "labels, with the rest of the budget spent on rows" if budgeted else "labels"
+    _curves(ax, x, lines, label, linear=budgeted)
+    _mark(ax, mark, f"{number(mark[1], 2)} with {mark[0]:,}", (-4, -15))
+    ax.set_ylim(0, 1.05 * min(max(map(max, lines.values())), 3 * mark[1]))
     ax.set_ylabel("width of the interval")
     style.reference_line(ax, y=target)
     style.legend_above(ax)
@@ -69,10 +70,10 @@ def risk(
     """The risk of a wrong sign against the rows, or against the accuracy."""
     _curves(ax, x, {"observed": risks}, x_label)
     at = f"{mark[0]:,.0f}" if mark[0] > 1 else f"{mark[0]:.2f}"
-    _mark(ax, mark, f"{mark[1]:.1%} at {at}", rising=False)
+    _mark(ax, mark, f"{mark[1]:.1%} at {at}", (7, 7))
     ax.set_ylim(bottom=0)
     ax.set_ylabel("chance of a wrong sign")
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(lambda y, _: percent(y))
     style.reference_line(ax, y=target)
 
 
@@ -100,25 +101,24 @@ def caterpillar(
     ax.set_ylabel(style.short(label, 36))
 
 
-def _curves(ax: Axes, x: Sequence[float], lines: Lines, label: str) -> None:
+def _curves(ax: Axes, x: Sequence[float], lines: Lines, label: str, linear: bool = False) -> None:
     for basis, y in lines.items():
         dashes = "-" if basis in ("corrected", "observed") or len(lines) == 1 else "--"
         ax.plot(x, y, dashes, color=style.COLOURS[basis], linewidth=2, label=style.NAMES[basis])
-    if x[0] > 1 and x[-1] > 8 * x[0]:
+    if not linear and x[0] > 1 and x[-1] > 8 * x[0]:
         style.log_x(ax)
         if x[-1] < 1000 * x[0]:
-            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if x[-1] < 1e4 else (1, 3)))
+            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if x[-1] < 2e3 else (1, 3)))
     ax.set_xlabel(label)
 
 
-def _mark(ax: Axes, point: Point, words: str, *, rising: bool) -> None:
+def _mark(ax: Axes, point: Point, words: str, offset: Point) -> None:
     """The planned study, named on the side where its curve is not."""
     ax.plot(*point, "o", color=style.INK, markersize=6, zorder=5, clip_on=False)
     ax.annotate(
         words,
         point,
-        xytext=(0, -16) if rising else (7, 7),
+        xytext=offset,
         textcoords="offset points",
-        horizontalalignment="center" if rising else "left",
-        bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1},
+        horizontalalignment="left" if offset[0] > 0 else "right",
     )
