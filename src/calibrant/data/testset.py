@@ -3,26 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from calibrant.core.arrays import Floats, Ints
+from calibrant.core.arrays import Bools, Ints
 from calibrant.core.evaluation.design import Design
 from calibrant.core.labelling import looks_selected
-from calibrant.core.limits import MAX_LEVELS
-from calibrant.data.columns import classes, in_order, is_text, keys, numbers, positions, spelling
+from calibrant.data import answers
+from calibrant.data.columns import keys, numbers
 from calibrant.data.labelled_rows import has_value, labelled_rows
 from calibrant.data.labels import coder_notes
 from calibrant.data.measured import Measured, as_names
 from calibrant.data.source import Chunk, Source
 from calibrant.data.table import Table
-from calibrant.data.variables import Values, Variable, indicator, is_missing, level_codes
+from calibrant.data.variables import Values, is_missing
 from calibrant.errors import CalibrantError
-from calibrant.words import count, listing, suggestion
-
-Kind = Literal["binary", "classes", "ratings"]
+from calibrant.words import count, listing
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class Factor:
     codes: Ints
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TestSet:
     """Labelled rows. A score may still be missing.
 
@@ -42,7 +39,7 @@ class TestSet:
     Classes are indices of `levels`. Ratings are numbers.
     """
 
-    kind: Kind
+    kind: answers.Kind
     declared: Measured
     gold: Values
     scores: Mapping[str, Values]
@@ -107,186 +104,112 @@ def read_test_set(
 
     With `graded`, a numeric score is never taken for a class.
     """
-    source, coders, chances = table.source, as_names(declared.gold), declared.probability
-    models = [declared.column, *as_names(against)]
-    groupings = [name for name in (table.cluster, by, query) if name is not None]
-    columns = tuple(dict.fromkeys([*models, *coders, *groupings, *as_names(chances)]))
-    source.require(columns)
-    if against in (declared.column, *coders):
-        raise CalibrantError(
-            f"'{against}' is named twice. For against, name another model's scores."
-        )
-    if query is not None and chances is not None:
-        raise CalibrantError(
-            f"probability ('{chances}') cannot be used with query, where an item with no judgment "
-            "counts as not relevant. Leave one of them out."
-        )
-    chunk, n = labelled_rows(source, columns, coders + (tuple(models) if query else ()), chances)
-    if chunk is None or not has_value(chunk, coders).any():
-        raise CalibrantError(
-            f"{listing(coders)} holds no labels. Label some rows, or name another gold."
-        )
+    models, coders = [declared.column, *as_names(against)], as_names(declared.gold)
+    others = (table.cluster, by, query, declared.probability)
+    columns = tuple(dict.fromkeys([*models, *coders, *(x for x in others if x is not None)]))
+    chunk, n = _gather(table.source, declared, columns, models, retrieval=query is not None)
 
-    notes = source.notes(columns)
-    kind, variable, gold = _read_gold(chunk, declared, models, query is not None, notes)
+    notes = list(table.source.notes(columns))
+    kind, variable, gold = answers.read_gold(chunk, declared, models, query is not None, notes)
     if len(coders) > 1:
-        notes += coder_notes(variable, source)
-    called = frozenset(name for name in models if _is_called(chunk, name, variable, graded))
-    scores = {name: _read_score(chunk, name, variable, name in called) for name in models}
-    if query is not None and (unjudged := np.count_nonzero(np.isnan(gold))):
+        notes += coder_notes(variable, table.source)
+    if query is not None and (unjudged := int(np.isnan(gold).sum())):
         notes.append(
             f"As in TREC, {count(unjudged, 'item')} with no judgment counted as not relevant."
         )
         gold = np.nan_to_num(gold)
-    if query is None and len(chunk) < n:
+    if partly_labelled := query is None and len(chunk) < n:
         notes.append(f"Used the {count(len(chunk), 'labelled row')} of {n:,}.")
-        notes += [] if chances else _selection_notes(source, declared)
+        notes += _selection_notes(table, declared)
 
-    cluster, n_clusters = _clusters(chunk, table.cluster)
-    factors = {"by": _factor(chunk, by), "query": _factor(chunk, query, limited=False)}
-    required = {str(table.cluster): cluster} | {x.name: x.codes for x in factors.values() if x}
-    blank = {name: codes < 0 for name, codes in required.items() if codes is not None}
-    blank = {name: rows for name, rows in blank.items() if rows.any()}
-    dropped = reduce(np.logical_or, blank.values(), np.zeros(len(chunk), bool))
-    if blank:
-        rows = count(np.count_nonzero(dropped), "row")
-        notes.append(f"Dropped {rows} with no value for {listing(blank, last='or')}.")
+    called = frozenset(x for x in models if answers.is_called(chunk, x, variable, graded))
     found = TestSet(
-        kind,
-        declared,
-        gold == 1 if kind == "binary" else gold,
-        scores,
-        Design(len(chunk), _weights(chunk, chances), cluster, n_clusters),
-        _two_levels(chunk, declared) if kind == "binary" else variable.levels or (),
-        called,
-        table.cluster,
-        factors["by"],
-        factors["query"],
-        columns,
-        query is None and len(chunk) < n,
-        notes,
+        kind=kind,
+        declared=declared,
+        gold=gold == 1 if kind == "binary" else gold,
+        scores={x: answers.read_score(chunk, x, variable, x in called) for x in models},
+        design=_design(chunk, declared.probability, table.cluster),
+        levels=answers.two_levels(chunk, declared) if kind == "binary" else variable.levels or (),
+        called=called,
+        cluster=table.cluster,
+        by=_factor(chunk, by, limited=True),
+        query=_factor(chunk, query, limited=False),
+        columns=columns,
+        partly_labelled=partly_labelled,
+        notes=notes,
     )
-    dropped |= is_missing(gold)
-    return found.take(np.flatnonzero(~dropped)) if dropped.any() else found
+    return _complete(found, is_missing(gold))
 
 
-def _read_gold(
-    chunk: Chunk, declared: Measured, models: list[str], retrieval: bool, notes: list[str]
-) -> tuple[Kind, Variable, Values]:
-    coders, variable = as_names(declared.gold), Variable(declared.column, declared)
-    if declared.positive is not None:
-        labels = _spellings(chunk, coders)
-        if spelling(declared.positive) not in labels:
-            raise CalibrantError(
-                f"The positive class '{declared.positive}' does not occur in {listing(coders)}. "
-                f"{suggestion(declared.positive, labels.values())}"
-            )
-        return "binary", variable, variable.gold(chunk)
-    if any(is_text(chunk, coder) for coder in coders):
-        labels, texts = _spellings(chunk, coders), [m for m in models if is_text(chunk, m)]
-        if len(labels) < 3 or retrieval or texts != models:
-            raise CalibrantError(
-                f"{listing(coders)} holds the text labels {listing(labels.values())}. Name the "
-                "one that counts as 1 with positive."
-            )
-        levels = in_order((_spellings(chunk, models) | labels).values())
-        variable = replace(variable, levels=levels)
-        return "classes", variable, variable.gold(chunk)
-    given = variable.labels(chunk)
-    if all(((x == 0) | (x == 1) | np.isnan(x)).all() for x in given):
-        variable = Variable(declared.column, replace(declared, positive=1))
-        return "binary", variable, given[0] if len(given) == 1 else variable.gold(chunk)
-    gold = variable.gold(chunk)
-    if not retrieval:
-        return "ratings", variable, gold
-    notes.append(f"An item counted as relevant where {listing(coders)} is above 0.")
-    return "binary", variable, np.where(np.isnan(gold), np.nan, gold > 0)
-
-
-def _is_called(chunk: Chunk, name: str, variable: Variable, graded: bool) -> bool:
-    """Whether a model names a class, rather than giving more to the rows of the positive one."""
-    assert variable.measured is not None
-    positive, text = variable.measured.positive, is_text(chunk, name)
-    if positive is None and variable.levels is None:
-        return False
-    if not text:
-        values = numbers(chunk, name)
-        if graded or (values[:1000] % 1 > 0).any() or len(pd.unique(values)) > MAX_LEVELS:
-            return False
-    labels, given = _spellings(chunk, variable.coders), _spellings(chunk, [name])
-    if text and not given.keys() & labels.keys():
+def _gather(
+    source: Source,
+    declared: Measured,
+    columns: tuple[str, ...],
+    models: list[str],
+    *,
+    retrieval: bool,
+) -> tuple[Chunk, int]:
+    coders, chances = as_names(declared.gold), declared.probability
+    source.require(columns)
+    for name in (name for name in models[1:] if name in (declared.column, *coders)):
+        raise CalibrantError(f"'{name}' is named twice. For against, name another model's scores.")
+    if retrieval and chances is not None:
         raise CalibrantError(
-            f"'{name}' has the classes {listing(given.values())}, but its gold has "
-            f"{listing(labels.values())}. Spell the classes alike in both columns."
+            f"probability ('{chances}') cannot be used with query, where an item with no judgment "
+            "counts as not relevant. Leave one of them out."
         )
-    return text or given.keys() <= labels.keys()
-
-
-def _read_score(chunk: Chunk, name: str, variable: Variable, called: bool) -> Values:
-    assert variable.measured is not None
-    if not called:
-        return numbers(chunk, name)
-    if variable.levels is None:
-        return indicator(chunk, name, variable.measured.positive)
-    return level_codes(chunk, name, variable.levels, loosely=True)
-
-
-def _spellings(chunk: Chunk, names: Sequence[str]) -> dict[str, Any]:
-    """One class for each way of spelling it, whatever the order of the rows."""
-    return {spelling(x): x for name in names for x in _levels(chunk, name, limited=True)[0]}
-
-
-def _levels(chunk: Chunk, name: str, *, limited: bool) -> tuple[tuple[Any, ...], Ints]:
-    column = chunk[name]
-    if limited and column.iloc[:100_000].nunique() > 10 * MAX_LEVELS:
-        column = column.iloc[:100_000]  # enough to refuse
-    codes, found = classes(column)
-    if limited and len(found) > MAX_LEVELS:
+    chunk, n = labelled_rows(source, columns, [*coders, *models] if retrieval else coders, chances)
+    if chunk is None or (retrieval and not has_value(chunk, coders).any()):
         raise CalibrantError(
-            f"'{name}' has more than {MAX_LEVELS:,} different values, the limit for a column of "
-            "groups or classes. Merge its values into fewer groups."
+            f"{listing(coders)} holds no labels. Label some rows, or name another gold."
         )
-    levels = in_order(found)
-    return levels, positions(found, levels)[codes]
+    return chunk, n
 
 
-def _two_levels(chunk: Chunk, declared: Measured) -> tuple[Any, Any]:
-    if declared.positive is None:
-        return 0, 1
-    others = _spellings(chunk, as_names(declared.gold))
-    positive = others.pop(spelling(declared.positive))
-    return next(iter(others.values())) if len(others) == 1 else f"not {positive}", positive
+def _complete(found: TestSet, unlabelled: Bools) -> TestSet:
+    """The rows with a label, and with a cluster, a group and a query where there are any."""
+    required = {factor.name: factor.codes for factor in (found.by, found.query) if factor}
+    if found.design.cluster is not None:
+        required[str(found.cluster)] = found.design.cluster
+    blank = {name: rows for name, codes in required.items() if (rows := codes < 0).any()}
+    if blank:
+        dropped = reduce(np.logical_or, blank.values())
+        found.notes.append(
+            f"Dropped {count(int(dropped.sum()), 'row')} with no value for "
+            f"{listing(blank, last='or')}."
+        )
+        unlabelled = unlabelled | dropped
+    return found.take(np.flatnonzero(~unlabelled)) if unlabelled.any() else found
 
 
-def _factor(chunk: Chunk, name: str | None, *, limited: bool = True) -> Factor | None:
-    return None if name is None else Factor(name, *_levels(chunk, name, limited=limited))
-
-
-def _clusters(chunk: Chunk, name: str | None) -> tuple[Ints | None, int]:
+def _factor(chunk: Chunk, name: str | None, *, limited: bool) -> Factor | None:
     if name is None:
-        return None, 0
-    codes, hashes = keys(chunk[name])
-    return codes, len(hashes)
-
-
-def _weights(chunk: Chunk, probability: str | None) -> Floats | None:
-    """One over each chance of being labelled. Equal chances are as good as none."""
-    if probability is None:
         return None
-    chances = numbers(chunk, probability)
-    return None if chances.min() == chances.max() else 1 / chances
+    return Factor(name, *answers.sorted_levels(chunk, name, limited=limited))
 
 
-def _selection_notes(source: Source, declared: Measured) -> list[str]:
+def _design(chunk: Chunk, probability: str | None, cluster: str | None) -> Design:
+    """Equal chances of being labelled are as good as none."""
+    design = Design(len(chunk))
+    if probability is not None and np.ptp(chances := numbers(chunk, probability)) > 0:
+        design = replace(design, weight=1 / chances)
+    if cluster is not None:
+        codes, hashes = keys(chunk[cluster])
+        design = replace(design, cluster=codes, n_clusters=len(hashes))
+    return design
+
+
+def _selection_notes(table: Table, declared: Measured) -> list[str]:
+    if declared.probability is not None:
+        return []
     coders, name = as_names(declared.gold), declared.column
-    head = source.head([name, *coders])
-    column = head[name]
-    if column.dtype.kind in "biuf":
-        values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    head = table.source.head(list(dict.fromkeys([name, *coders, *as_names(table.cluster)])))
+    if head[name].dtype.kind in "biuf":
+        values = head[name].to_numpy(dtype=np.float64, na_value=np.nan)
     else:
-        codes, found = classes(column)
-        values = positions(found, in_order(found))[codes].astype(float)
-    if not looks_selected(values, np.flatnonzero(has_value(head, coders)), None):
+        values = answers.sorted_levels(head, name, limited=False)[1].astype(float)
+    cluster = _design(head, None, table.cluster).cluster
+    if not looks_selected(values, np.flatnonzero(has_value(head, coders)), cluster):
         return []
     return [
         f"Warning: the labelled rows do not look like a random sample: they differ from the rest "

@@ -10,7 +10,7 @@ from calibrant.analyses.evaluate import charts, wording
 from calibrant.analyses.evaluate.request import Request
 from calibrant.analyses.evaluate.rows import difference_rows, gap_rows, measure_rows
 from calibrant.analyses.evaluate.scoring import Scored, Scorer
-from calibrant.analyses.evaluate.tables import tables
+from calibrant.analyses.evaluate.tables import all_tables
 from calibrant.core.arrays import Ints
 from calibrant.data.measured import as_names
 from calibrant.data.table import Table
@@ -56,7 +56,7 @@ def evaluate(
     report = wording.Report(scorer, scored, pair, groups, rows)
     return Result(
         rows=tuple(rows),
-        tables=tables(scored, pair, options.confidence_level, request.recall_rule),
+        tables=all_tables(scored, pair, options.confidence_level, request.recall_rule),
         notes=(*whole.notes, *report.notes()),
         verdict=report.verdict(),
         _about=About(
@@ -80,7 +80,7 @@ def _scored_by(found: TestSet, name: str) -> TestSet:
         return found
     if name == found.declared.column:
         found.notes.append(
-            f"Dropped {count(np.count_nonzero(blank), 'labelled row')} with no score in '{name}'. "
+            f"Dropped {count(int(blank.sum()), 'labelled row')} with no score in '{name}'. "
             "The measures hold only where the model answers."
         )
     return found.take(np.flatnonzero(~blank))

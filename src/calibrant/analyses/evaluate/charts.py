@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from calibrant.analyses.evaluate.glossary import NAMES
 from calibrant.analyses.evaluate.wording import Report
 from calibrant.core.arrays import Floats, centre_and_scale
 from calibrant.core.evaluation.confusion import MOST_DETAILED
@@ -34,7 +35,7 @@ def charts(report: Report) -> tuple[Chart, ...]:
 def _curves(report: Report) -> Iterator[Chart]:
     request, level = report.request, percent(report.options.confidence_level)
     band = f" The band holds {level} at each point." if report.scored.curves else ""
-    rival = {str(request.against): report.pair[1].gauges[0].curves()} if report.pair else {}
+    rival = {str(request.against): report.pair[1].gauges[0].curves} if report.pair else {}
     data = {"name": request.score, "rivals": rival}
     yield Chart("evaluation.roc", "ROC curve", f"Guessing follows the diagonal.{band}", data)
     caption = f"The dark line is interpolated precision. Guessing follows the dashed line.{band}"
@@ -46,7 +47,7 @@ def _curves(report: Report) -> Iterator[Chart]:
         caption = "Well calibrated probabilities follow the diagonal."
         yield Chart("evaluation.calibration", "Calibration", caption)
     if 0 < len(report.groups) <= _MOST_LINES:
-        rates = {str(level): x.gauges[0].curves()["roc"] for level, x in report.groups.items()}
+        rates = {str(level): x.gauges[0].curves["roc"] for level, x in report.groups.items()}
         yield Chart("evaluation.roc_by_group", f"ROC curve by {request.by}", "", {"rates": rates})
 
 
@@ -94,4 +95,4 @@ def _intervals(report: Report) -> Iterator[Chart]:
         yield Chart("evaluation.measures", "Differences between the models", "", data)
     if report.groups and report.headline in defined:
         data = {"terms": (report.headline,), "label": report.headline}
-        yield Chart("intervals.forest", f"{report.headline} by {request.by}", "", data)
+        yield Chart("intervals.forest", f"{NAMES[report.headline]} by {request.by}", "", data)

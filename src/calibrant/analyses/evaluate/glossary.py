@@ -79,6 +79,8 @@ def methods(scorer: Scorer, scored: Scored) -> str:
         error = "DeLong's, summed within clusters" if whole.cluster else "DeLong's"
         scale = "" if request.options.interval else ", with an interval on the logit scale"
         sentences.append(f"The standard error of the AUC is {error}{scale}.")
+        if scale and scored.spreads["auc"].allowance > 0:
+            sentences.append("That interval was widened to allow for the small size of a class.")
     if scorer.n_resamples:
         unit = (
             f"clusters of '{whole.cluster}'"

@@ -1,7 +1,7 @@
 """From a test set to each model's gauges, resamples and standard errors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
@@ -114,10 +114,7 @@ class Scorer:
                     measure, replicates, plain=gauge.design.plain
                 )
             if isinstance(gauge, Ranking):
-                spread = Spread(gauge.measures["auc"], *gauge.delong(), logit=True)
-                if spread.known and rows.design.cluster is not None:
-                    spread = replace(spread, deviations=gauge.deviations())
-                scored.spreads["auc"] = spread
+                scored.spreads["auc"] = gauge.delong()
         return scored
 
     def _gauges(self, rows: TestSet, name: str) -> list[Gauge]:

@@ -22,7 +22,9 @@ _MOST_MISTAKES = 1_000
 Tables = dict[str, pd.DataFrame]
 
 
-def tables(scored: Scored, pair: tuple[Scored, Scored] | None, level: float, rule: str) -> Tables:
+def all_tables(
+    scored: Scored, pair: tuple[Scored, Scored] | None, level: float, rule: str
+) -> Tables:
     """`pair` is the model and its rival on the rows that both scored."""
     found: Tables = {}
     if classes := scored.gauge(Classes):
@@ -91,7 +93,7 @@ def _ranking_tables(ranking: Ranking, scored: Scored, level: float, rule: str) -
             "interpolated_precision": ranking.best_precisions[first],
         }
     )
-    curves = ranking.curves()
+    curves = ranking.curves
     positives = scored.spreads["auc"].measure.support
     roc = _banded(scored, "roc", curves["roc"], positives, level)
     pr = _banded(scored, "pr", curves["pr"], np.maximum(curve.GRID * positives, 1), level)
@@ -115,8 +117,8 @@ def _banded(
     low, high = _band(scored, scored.curves[name], estimate, level)
     # No resample can show an error that the sample lacks, so at 0 and 1 Wilson's limit stands in.
     reach = critical(level, np.inf) / np.sqrt(support)
-    low = np.where(low > 1 - 1e-9, intervals.wilson(1.0, reach)[0], np.maximum(low, 0))
-    high = np.where(high < 1e-9, intervals.wilson(0.0, reach)[1], np.minimum(high, 1))
+    low = np.clip(low, 0, np.where(estimate > 1 - 1e-9, intervals.wilson(1.0, reach)[0], 1))
+    high = np.clip(high, np.where(estimate < 1e-9, intervals.wilson(0.0, reach)[1], 0), 1)
     rising = slice(None, None, 1 if name == "roc" else -1)
     low = np.maximum.accumulate(low[rising])[rising]
     high = np.minimum.accumulate(high[rising][::-1])[::-1][rising]
@@ -139,7 +141,7 @@ def _lift(models: tuple[Scored, ...], level: float) -> pd.DataFrame:
     def lift(rates: list[Floats]) -> Floats:
         return ratio(rates[0], rates[1] if len(rates) > 1 else curve.GRID)[..., 1:]
 
-    estimate = lift([scored.gauges[0].curves()["roc"] for scored in models])
+    estimate = lift([scored.gauges[0].curves["roc"] for scored in models])
     columns = {"fpr": curve.GRID[1:], "lift": estimate}
     if models[0].curves:
         replicates = lift([scored.curves["roc"] for scored in models])
@@ -149,7 +151,7 @@ def _lift(models: tuple[Scored, ...], level: float) -> pd.DataFrame:
 
 
 def _calibration(ranking: Ranking, scored: Scored, level: float) -> pd.DataFrame:
-    sizes, scores, shares = ranking.calibration()
+    sizes, scores, shares = ranking.calibration
     columns: dict[str, Any] = {
         "from": curve.TENTHS[:-1],
         "to": curve.TENTHS[1:],
@@ -169,7 +171,7 @@ def _calibration(ranking: Ranking, scored: Scored, level: float) -> pd.DataFrame
 
 def _retrieval_tables(retrieval: Retrieval, scored: Scored, level: float, rule: str) -> Tables:
     assert scored.rows.query is not None
-    shown, mean = slice(0 if rule == "trec_eval" else 1, None), retrieval.curves()["trec"]
+    shown, mean = slice(0 if rule == "trec_eval" else 1, None), retrieval.curves["trec"]
     band = _banded(scored, "trec", mean, retrieval.design.support(), level)
     trec = {"recall": curve.TENTHS, "precision": mean} | band
     each = zip(curve.TENTHS[shown], retrieval.interpolated[shown], strict=True)

@@ -41,7 +41,10 @@ class Report:
     @cached_property
     def graded(self) -> bool:
         """Whether a score for two classes ranks the rows, rather than only calling them."""
-        return bool(self.ranking and len(self.ranking.thresholds) != 2)
+        if self.ranking is None:
+            return False
+        values, threshold = self.ranking.thresholds[:3], self.ranking.rules.threshold
+        return not (set(values.tolist()) <= {0, 1} and threshold and 0 < threshold <= 1)
 
     @cached_property
     def headline(self) -> str:
@@ -157,7 +160,7 @@ class Report:
                 "measures and counts are estimates for the whole table."
             )
         if self.ranking and not self.graded:
-            yield f"'{score}' has two values, so its AUC is the mean of recall and specificity."
+            yield f"'{score}' only calls rows, so its AUC is the mean of recall and specificity."
         if self.ranking and self.ranking.rules.threshold is None:
             yield f"'{score}' is not a probability. For precision, recall and F1, give a threshold."
         elif self.ranking and self.graded and request.threshold is None:
@@ -181,7 +184,7 @@ class Report:
         if retrieval := self.retrieval:
             if missed := (retrieval.relevant - retrieval.relevant_retrieved).sum():
                 yield f"{count(missed, 'relevant item')} with no score counted as not retrieved."
-            if empty := np.count_nonzero(retrieval.relevant == 0):
+            if empty := int((retrieval.relevant == 0).sum()):
                 yield f"Left out {count(empty, 'query', 'queries')} with no relevant item."
 
     def _undefined(self) -> Iterator[str]:
@@ -243,7 +246,7 @@ class Report:
             return
         drawn = "queries" if whole.query else "rows"
         if whole.cluster:
-            clusters = np.count_nonzero(np.bincount(whole.design.cluster))  # type: ignore[arg-type]
+            clusters = int((whole.design.by_unit(whole.design.weights) > 0).sum())
             drawn = f"{count(clusters, 'cluster')} of '{whole.cluster}'"
         seed = (
             f" To repeat them, set rng to {self.options.seed}." if self.options.rng is None else ""

@@ -105,7 +105,7 @@ class Bootstrap:
         whole = self._sums[None]
         return Replicates(
             _moved(measures, gauge.replicate(whole), exact),
-            _moved(lines, gauge.replicate_curves(whole), gauge.curves()) if curves else {},
+            _moved(lines, gauge.replicate_curves(whole), gauge.curves) if curves else {},
         )
 
     @cached_property
@@ -141,13 +141,14 @@ class Bootstrap:
             size = min(self._batch, n_resamples - start)
             if kind is None and self._lines is None:
                 present = np.flatnonzero(copies)
-                draws = np.zeros((size, k))
+                draws: Floats = np.zeros((size, k))
                 draws[:, present] = rng.multinomial(n, copies[present] / n, size)
             else:
                 picks = rng.integers(n, size=(size, n))
                 picks = picks if kind is None else kind[picks]
                 picks += k * np.arange(size)[:, None]
-                draws = np.bincount(picks.ravel(), minlength=size * k).reshape(size, k) * 1.0
+                flat = np.bincount(picks.ravel(), minlength=size * k)
+                draws = flat.reshape(size, k).astype(float)
             yield draws
 
 

@@ -66,6 +66,7 @@ def two_class_measures(
             CORRELATION if term in ("kappa", "mcc") else SHARE,
             support[term] if term in support else design.support(),
             None if term == "baseline_accuracy" else test,
+            counted=True,
         )
         for term, value in values.items()
     }
@@ -92,7 +93,8 @@ class Classes(Gauge):
     ) -> None:
         self.design, self.names, self._beta = design, names, beta
         self._called, self._gold, k = called, gold, len(names)
-        self.matrix = np.bincount(gold * k + called, design.weight, k * k).reshape(k, k)
+        flat = np.bincount(gold * k + called, design.weight, k * k)
+        self.matrix: Floats = flat.reshape(k, k).astype(float)
         """The confusion matrix: the gold down, the calls across."""
         # Cells go by size, so that the draws of a bootstrap do not hang on the classes' names.
         truth, call = np.nonzero(self.matrix)
@@ -159,13 +161,14 @@ class Classes(Gauge):
             own = chance.two_classes(gold == j, called == j, design)
             for term, units in _supports(gold == j, called == j, design).items():
                 tests[f"{term}[{name}]"], support[f"{term}[{name}]"] = own, units
-        values = self.replicate(self.matrix[self._cells][None].astype(float))
+        values = self.replicate(self.matrix[self._cells][None])
         return {
             term: Measure(
                 float(value[0]),
                 CORRELATION if term in ("kappa", "mcc") else SHARE,
                 support.get(term, everyone),
                 tests.get(term),
+                counted=True,
             )
             for term, value in values.items()
         }

@@ -4,7 +4,10 @@ Thresholds run from the highest score down, along the last axis. The functions t
 a batch of them.
 """
 
-from typing import NamedTuple
+from bisect import bisect_right
+from collections.abc import Iterable
+from operator import neg
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,7 +39,8 @@ def count_by_score(score: Floats, gold: Bools) -> Ranked:
     if not first.all():
         starts = np.flatnonzero(first)
         ordered, sizes = ordered[starts], np.diff(starts, append=len(score))
-    positives = np.bincount(np.searchsorted(ordered, hits), minlength=len(ordered)).astype(float)
+    positives = np.zeros(len(ordered))
+    np.add.at(positives, np.searchsorted(ordered, hits), 1.0)
     return Ranked(np.subtract(0.0, ordered, out=ordered), positives, sizes - positives)
 
 
@@ -47,6 +51,16 @@ def weigh_by_score(score: Floats, gold: Bools, weight: Floats) -> tuple[Ranked, 
     return Ranked(0.0 - distinct, positives, negatives), position  # type: ignore[arg-type]
 
 
+def dot(*factors: Floats) -> Any:
+    """A sum of products along the last axis, with no array between, and on one thread."""
+    return np.einsum(",".join(["...i"] * len(factors)), *factors)
+
+
+def reaching(thresholds: Floats, scores: Iterable[float]) -> Ints:
+    """How many thresholds are at least as high as each score."""
+    return np.array([bisect_right(thresholds, -score, key=neg) for score in scores])
+
+
 def precisions(hits: Floats, alarms: Floats) -> Floats:
     """Precision from running totals; 0 before the first row."""
     called = hits + alarms
@@ -55,13 +69,11 @@ def precisions(hits: Floats, alarms: Floats) -> Floats:
 
 def areas(positives: Floats, negatives: Floats, hits: Floats, alarms: Floats) -> list[Floats]:
     """The AUC and the average precision. `hits` and `alarms` are the running totals."""
-    above = positives * -0.5
-    above += hits
-    above *= negatives
-    auc = ratio(above.sum(axis=-1), hits[..., -1] * alarms[..., -1])
-    steps = precisions(hits, alarms)
-    steps *= positives
-    return [np.minimum(x, 1) for x in (auc, ratio(steps.sum(axis=-1), hits[..., -1]))]
+    auc = ratio(
+        dot(hits, negatives) - dot(positives, negatives) / 2, hits[..., -1] * alarms[..., -1]
+    )
+    average_precision = ratio(dot(precisions(hits, alarms), positives), hits[..., -1])
+    return [np.clip(area, 0, 1) for area in (auc, average_precision)]
 
 
 def recall_on_grid(hits: Floats, alarms: Floats) -> Floats:
@@ -90,7 +102,7 @@ def precision_at(hits: Floats, best: Floats, recalls: Floats, rule: str) -> Floa
     return np.where(hits[:, -1:] > 0, found, np.nan)
 
 
-def needed(recall: Floats | float, relevant: Floats, rule: str) -> Floats:
+def needed(recall: Floats | float, relevant: Floats | Ints, rule: str) -> Floats:
     """Just under the weight of positives that must be found to reach a recall."""
     wanted = recall * relevant
     return (np.floor(wanted + 0.5) if rule == "trec_eval" else wanted) - _SLACK * relevant

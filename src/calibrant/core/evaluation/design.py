@@ -35,7 +35,7 @@ class Design:
 
     def by_unit(self, values: Floats | Bools) -> Floats:
         """The weighted sum of `values` in each cluster, or in each row where there are none."""
-        weighted = values * (1.0 if self.weight is None else self.weight)
+        weighted = np.asarray(values if self.weight is None else values * self.weight, float)
         if self.cluster is None:
             return weighted
         return np.bincount(self.cluster, weighted, self.n_clusters).astype(float)

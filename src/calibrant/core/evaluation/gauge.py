@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ class Measure:
     """The number of independent units of equal weight that it rests on."""
     test: Test | None = None
     """Its test against a random classifier."""
+    counted: bool = False
+    """Whether it is made of a few counts, whose variance follows from their size."""
 
 
 class Gauge(ABC):
@@ -48,6 +51,7 @@ class Gauge(ABC):
         """The sums themselves, if they only count independent rows and can be redrawn as such."""
         return None
 
+    @cached_property
     def curves(self) -> dict[str, Floats]:
         """Any curves, on fixed grids."""
         return {}

@@ -1,6 +1,6 @@
 """Intervals that stay inside a measure's range, and the gaps between groups that follow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,23 +23,35 @@ class Spread:
     df: float
     deviations: Floats | None = None
     """A vector whose products with another measure's sum to their covariance."""
+    allowance: float = 0.0
+    """Variance that the interval and the test add to that of the standard error."""
     logit: bool = False
     """Whether the interval is formed on the logit scale, rather than as Wilson's."""
+    bias: float = 0.0
+    """How far the resamples lie above the value. The interval reaches that much further down."""
 
     @classmethod
     def resampled(cls, measure: Measure, replicates: Floats, *, plain: bool) -> "Spread":
-        """From the bootstrap. Clusters and weights get Student's allowance for their number."""
+        """From the bootstrap, with Student's allowance unless it only counts `plain` rows."""
         defined, support = np.isfinite(replicates), measure.support
-        if np.isnan(measure.value) or defined.sum() < 2 or support < (1 if plain else 1.5):
+        normal = plain and measure.counted
+        if np.isnan(measure.value) or defined.sum() < 2 or support < (1 if normal else 1.5):
             return cls(measure, np.nan, np.nan)
-        deviations = np.where(defined, replicates - replicates[defined][0], 0.0)
-        deviations[defined] -= deviations[defined].mean()
-        deviations *= np.sqrt((1 if plain else support / (support - 1)) / (defined.sum() - 1))
-        return cls(measure, float(norm(deviations)), np.inf if plain else support - 1, deviations)
+        deviations = np.where(defined, replicates - measure.value, 0.0)
+        bias = float((deviations / defined.sum()).sum())
+        deviations[defined] -= bias
+        deviations *= np.sqrt((1 if normal else support / (support - 1)) / (defined.sum() - 1))
+        error = float(norm(deviations)) if np.ptp(replicates[defined]) else 0.0
+        df = np.inf if normal else support - 1
+        return cls(measure, error, df, deviations, bias=0.0 if measure.counted else bias)
 
     @property
     def known(self) -> bool:
         return bool(np.isfinite(self.std_error))
+
+    @property
+    def cautious_error(self) -> float:
+        return float(np.hypot(self.std_error, np.sqrt(self.allowance)))
 
     @property
     def is_steady(self) -> bool:
@@ -56,9 +68,9 @@ class Spread:
 
     def test_of_half(self, alternative: str) -> tuple[float, float]:
         """The statistic and p-value that agree with a logit interval about one half."""
-        value = self.measure.value
-        if self.std_error > _ROUNDING and _ROUNDING < value < 1 - _ROUNDING:
-            statistic = special.logit(value) * value * (1 - value) / self.std_error
+        value, error = self.measure.value, self.cautious_error
+        if error > _ROUNDING and _ROUNDING < value < 1 - _ROUNDING:
+            statistic = special.logit(value) * value * (1 - value) / error
         else:
             statistic = (2 * value - 1) * np.sqrt(self.measure.support)
         return float(statistic), tail(statistic, self.df, alternative)
@@ -81,12 +93,14 @@ def gap(
         unit = np.array([spread.deviations / (spread.std_error or 1.0) for spread in spreads])  # type: ignore[operator]
         correlation = np.clip(np.einsum("ik,jk", unit, unit), -1, 1)
     differences = values[:, None] - values
-    size = max(errors.max(), np.abs(values).max(), 1e-300)
+    size = 1.0 if np.isfinite(spreads[0].measure.bounds[1]) else max(*errors, *abs(values), 1e-300)
 
     def lowest(beyond: float) -> Floats:
         """The lower limit of each group less each other."""
-        low, high = ends(-special.stdtrit(dfs, beyond))
-        down, up = ((values - low) / size)[:, None], (high - values) / size
+        with np.errstate(over="ignore"):  # far in a tail, an unbounded limit is as good as infinite
+            low, high = ends(np.clip(-special.stdtrit(dfs, beyond), -1e30, 1e30))
+        down, up = np.clip([values - low, high - values], -1e6 * size, 1e6 * size) / size
+        down = down[:, None]
         squares = np.maximum(down**2 + up**2 - 2 * correlation * down * up, 0)
         return differences - np.sqrt(squares) * size * np.sign(0.5 - beyond)
 
@@ -131,40 +145,37 @@ def wilson(share: Any, reach: Any) -> tuple[Floats, Floats]:
     return np.clip((centre - half) / (1 + k), 0, 1), np.clip((centre + half) / (1 + k), 0, 1)
 
 
-def _ends(spreads: Sequence[Spread]) -> Any:
+def _ends(spreads: Sequence[Spread]) -> Callable[[Any], tuple[Floats, Floats]]:
     """The function from critical values to the intervals of one measure in several groups.
 
     A bounded measure is treated as a share of as many trials as give it its standard error. Where
     it has none, as when every call was right, the trials are the units that it rests on.
     """
     (bottom, top), logit = spreads[0].measure.bounds, spreads[0].logit
-    value, error, support = np.array(
-        [(s.measure.value, s.std_error, s.measure.support) for s in spreads]
+    value, error, support, bias = np.array(
+        [(s.measure.value, s.cautious_error, s.measure.support, s.bias) for s in spreads]
     ).T
-    if bottom == -np.inf:
-        return lambda c: (value - c * error, value + c * error)
+
+    def unbounded(c: Floats) -> tuple[Floats, Floats]:
+        if bottom < 0:
+            return value - c * error, value + c * error
+        factor = np.exp(np.clip(c * error / np.where(value > 0, value, np.inf), -20, 20))
+        return value / factor, value * factor
+
     if top == np.inf:
-        relative = error / np.where(value > 0, value, np.inf)
-        return lambda c: tuple(
-            value * np.exp(np.clip(side * c * relative, -20, 20)) for side in (-1, 1)
-        )
-    share, error = np.clip((value - bottom) / (top - bottom), 0, 1), error / (top - bottom)
-    inside = (error > _ROUNDING) & (np.minimum(share, 1 - share) > _ROUNDING)
+        return unbounded
+    share, scaled = np.clip((value - bottom) / (top - bottom), 0, 1), error / (top - bottom)
+    inside = (scaled > _ROUNDING) & (np.minimum(share, 1 - share) > _ROUNDING)
     safe = np.where(inside, share, 0.5)
-    per_trial = np.where(inside, error / np.sqrt(safe * (1 - safe)), support**-0.5)
+    per_trial = np.where(inside, scaled / np.sqrt(safe * (1 - safe)), support**-0.5)
 
-    def ends(c: Any) -> tuple[Floats, ...]:
+    def bounded(c: Floats) -> tuple[Floats, Floats]:
         c = np.clip(c, -1e30, 1e30)
-        found = wilson(share, c * per_trial)
+        ends = np.array(wilson(share, c * per_trial))
         if logit:
-            reach = c * error / (safe * (1 - safe))
-            found = tuple(
-                np.where(inside, special.expit(special.logit(safe) + side * reach), end)
-                for side, end in zip((-1, 1), found, strict=True)
-            )
-        return tuple(
-            np.where(np.abs(end - share) < 1e-15, value, bottom + (top - bottom) * end)
-            for end in found
-        )
+            reach = np.array([[-1], [1]]) * c * scaled / (safe * (1 - safe))
+            ends = np.where(inside, special.expit(special.logit(safe) + reach), ends)
+        low, high = np.where(np.abs(ends - share) < 1e-15, value, bottom + (top - bottom) * ends)
+        return np.maximum(low - bias.clip(0), bottom), np.minimum(high - bias.clip(None, 0), top)
 
-    return ends
+    return bounded

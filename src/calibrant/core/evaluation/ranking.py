@@ -10,11 +10,15 @@ import numpy as np
 from calibrant.core.arrays import Bools, Floats, Ints, centre_and_scale
 from calibrant.core.evaluation import chance, curve
 from calibrant.core.evaluation.confusion import at_threshold, two_class_measures
+from calibrant.core.evaluation.curve import dot
 from calibrant.core.evaluation.design import Design
 from calibrant.core.evaluation.gauge import CORRELATION, SHARE, Gauge, Measure, cell_totals, ratio
+from calibrant.core.evaluation.intervals import Spread
 
 MOST_RESAMPLED = 1_000
 """With more thresholds than this, neighbouring ones are resampled together."""
+ENOUGH_OF_A_CLASS = 50
+"""From this many rows of each class, the AUC's interval takes DeLong's variance as it is."""
 
 
 @dataclass(frozen=True)
@@ -55,46 +59,62 @@ class Ranking(Gauge):
     @cached_property
     def cut(self) -> int:
         """How many thresholds are called positive."""
-        return int(self._reaching(self.rules.threshold))
+        assert self.rules.threshold is not None
+        return int(curve.reaching(self.thresholds, [self.rules.threshold])[0])
 
     @cached_property
     def best_precisions(self) -> Floats:
         return curve.best_precisions(self.hits, self.alarms)
 
-    def delong(self) -> tuple[float, float]:
-        """The AUC's standard error and its degrees of freedom; NaN where a class is one unit."""
+    def delong(self) -> Spread:
+        """The AUC with DeLong's standard error, which needs two units of each class."""
+        auc, design = self.measures["auc"], self.design
         if min(self._supports) < 1.5:
-            return np.nan, np.nan
-        if self.design.plain:
+            return Spread(auc, np.nan, np.nan)
+        sizes, df, deviations = np.array(self._supports), np.inf, None
+        if design.plain:
             sides = zip(self._placements(), (self.positives, self.negatives), strict=True)
-            squares = np.array([np.einsum("i,i,i", off, off, size) for off, size in sides])
-            sizes = np.array(self._supports)
-            return float(np.sqrt((squares / (sizes * (sizes - 1))).sum())), np.inf
-        parts = self._parts()
-        squares, dfs = np.square(parts).sum(axis=1), np.array(self._supports) - 1
-        df = 1 / ((squares / squares.sum()) ** 2 / dfs).sum() if squares.any() else dfs.min()
-        error = np.sqrt(np.square(parts.sum(axis=0)).sum())
-        return float(error), float(min(df, max(dfs.max(), self.design.support() - 1)))
+            squares = np.array([dot(off, off, size) for off, size in sides])
+            squares /= sizes * (sizes - 1)
+            variance = squares.sum()
+        else:
+            parts = self._parts()
+            squares, deviations = np.square(parts).sum(axis=1), parts.sum(axis=0)
+            variance, df = np.square(deviations).sum(), sizes.min() - 1
+            if squares.any():
+                df = 1 / ((squares / squares.sum()) ** 2 / (sizes - 1)).sum()
+                df = min(df, max(*sizes, design.support()) - 1)
+            rows = Design(design.n, design.weight)
+            sizes = np.array([rows.support(self._gold), rows.support(~self._gold)])
+        # A few rows of a class often lack its hard cases, and then show a high AUC together with
+        # a small variance. The interval leans towards the variance that guessing has.
+        shortfall = np.maximum(auc.value * (1 - auc.value) / (3 * sizes) - squares, 0)
+        allowance = (shortfall * np.maximum(1 - sizes / ENOUGH_OF_A_CLASS, 0)).sum()
+        return Spread(auc, np.sqrt(variance), df, deviations, allowance, logit=True)
 
     def deviations(self) -> Floats:
         """Each unit's part in the AUC's error. Their products sum to DeLong's covariances."""
         return self._parts().sum(axis=0)
 
+    @cached_property
     def calibration(self) -> tuple[Floats, Floats, Floats]:
         """The weight, mean score and share of positives in each tenth of the scale, rising."""
-        edges, weight = self._tenths, self.positives + self.negatives
-        sizes, scores, hits = (
-            _between(x, edges) for x in (weight, weight * self.thresholds, self.positives)
-        )
+        edges, sides = self._tenths, (self.positives, self.negatives)
+        hits, others = (_between(side, edges) for side in sides)
+        tenths = [slice(low, high) for high, low in pairwise(edges)]
+        scores = np.array([sum(dot(x[at], self.thresholds[at]) for x in sides) for at in tenths])
+        sizes = hits + others
         return sizes, ratio(scores, sizes), ratio(hits, sizes)
 
     def calibration_measures(self) -> list[Measure]:
         """The share of positives in each tenth of the scale, with the units that it rests on."""
-        sizes, _, shares = self.calibration()
+        sizes, _, shares = self.calibration
         if not self.design.plain:
             tenth = np.searchsorted(curve.TENTHS[1:-1], self._score, side="right")
             sizes = np.array([self.design.support(tenth == j) for j in range(len(sizes))])
-        return [Measure(share, SHARE, size) for share, size in zip(shares, sizes, strict=True)]
+        return [
+            Measure(x, SHARE, size, counted=True) for x, size in zip(shares, sizes, strict=True)
+        ]
 
     def counts(self) -> Floats | None:
         return self._strips.weight if self.design.plain else None
@@ -114,15 +134,16 @@ class Ranking(Gauge):
             cut = int(np.searchsorted(strips.starts, self.cut))
             found |= at_threshold(positives, negatives, cut, self.rules.beta)
         total = hits[:, -1] + alarms[:, -1]
-        mean, square, loss = (ratio(np.einsum("ij,j->i", sums, x), total) for x in strips[2:])
-        among = ratio(np.einsum("ij,j->i", positives, strips.mean[: len(strips.starts)]), total)
+        mean, square, loss = (ratio(dot(sums, x), total) for x in strips[2:])
+        among = ratio(dot(positives, strips.mean[: len(strips.starts)]), total)
         share = ratio(hits[:, -1], total)
         found["q"] = _point_biserial(among - mean * share, square - mean**2, share)
         return found | ({"brier": loss} if self.rules.is_probability else {})
 
+    @cached_property
     def curves(self) -> dict[str, Floats]:
         found = self._curves(self.hits[None], self.alarms[None], self.best_precisions[None])
-        shares = {"calibration": self.calibration()[2]} if self.rules.is_probability else {}
+        shares = {"calibration": self.calibration[2]} if self.rules.is_probability else {}
         return {name: values[0] for name, values in found.items()} | shares
 
     def replicate_curves(self, sums: Floats) -> dict[str, Floats]:
@@ -146,7 +167,8 @@ class Ranking(Gauge):
         auc, average_precision = curve.areas(self.positives, self.negatives, self.hits, self.alarms)
         weight = self.positives + self.negatives
         # What a positive adds to the average precision of a random order: Savage's scores.
-        worth = np.cumsum((weight / (self.hits + self.alarms))[::-1])[::-1]
+        worth = self.hits + self.alarms
+        np.cumsum(np.divide(weight, worth, out=worth)[::-1], out=worth[::-1])
         found = {
             "auc": Measure(float(auc), SHARE, support),
             "average_precision": Measure(
@@ -161,8 +183,8 @@ class Ranking(Gauge):
         found["q"] = Measure(q, CORRELATION, support, test)
         if rules.is_probability:
             missed = 1 - self.thresholds
-            loss = np.einsum("i,i,i", missed, missed, self.positives)
-            loss += np.einsum("i,i,i", self.thresholds, self.thresholds, self.negatives)
+            loss = dot(missed, missed, self.positives)
+            loss += dot(self.thresholds, self.thresholds, self.negatives)
             brier = float(loss / weight.sum())
             found["brier"] = Measure(brier, SHARE, design.support(), test and test.reversed())
         return found
@@ -179,15 +201,14 @@ class Ranking(Gauge):
         share = self.hits[-1] / total
         if len(values) == 1 or not 0 < share < 1:
             return np.nan, None
-        values -= np.einsum("i,i", values, weight) / total
-        weighted = values * values * weight
-        second, together = weighted.sum(), (values * self.positives).sum()
+        values -= dot(values, weight) / total
+        second, together = dot(values, values, weight), dot(values, self.positives)
         r = float(_point_biserial(together / total, second / total, share))
         if not self.design.plain:
             gold, support = self._gold.astype(float), min(self._supports)
             return r, chance.covariance(values[self._position], gold, self.design, support)
         spread = share * (1 - share)
-        third = np.einsum("i,i", weighted, values) * spread * (1 - 2 * share)
+        third = dot(values, values, values, weight) * spread * (1 - 2 * share)
         return r, chance.shuffled(together, second * spread, third, self.design.n)
 
     def _placements(self) -> tuple[Floats, Floats]:
@@ -218,21 +239,21 @@ class Ranking(Gauge):
     def _position(self) -> Ints:
         return np.unique(-self._score, return_inverse=True)[1]
 
-    def _reaching(self, scores: Any) -> Ints:
-        """How many thresholds are at least as high as each score."""
-        return len(self.thresholds) - np.searchsorted(self.thresholds[::-1], scores)
-
     @cached_property
     def _tenths(self) -> Ints:
-        return np.append(self._reaching(curve.TENTHS[:-1]), 0)
+        return np.append(curve.reaching(self.thresholds, curve.TENTHS[:-1]), 0)
 
     @cached_property
     def _strips(self) -> _Strips:
         thresholds, scaled, size = self.thresholds, self._scaled(), len(self.thresholds)
         starts = np.arange(size)
         if size > MOST_RESAMPLED:
-            by_value = size - np.searchsorted(scaled[::-1], np.linspace(scaled[-1], scaled[0], 32))
-            edges = [[0], curve.landmarks(self.hits, self.alarms, 96) + 1, by_value[1:-1]]
+            by_value = curve.reaching(scaled, np.linspace(scaled[-1], scaled[0], 32))
+            edges: list[Any] = [
+                [0],
+                curve.landmarks(self.hits, self.alarms, 96) + 1,
+                by_value[1:-1],
+            ]
             edges += [] if self.rules.threshold is None else [[self.cut]]
             edges += [self._tenths] if self.rules.is_probability else []
             starts = np.setdiff1d(np.concatenate(edges), [size])

@@ -1,5 +1,7 @@
 """Ranked lists, one for each query."""
 
+from functools import cached_property
+
 import numpy as np
 
 from calibrant.core.arrays import Bools, Floats, Ints
@@ -57,6 +59,7 @@ class Retrieval(Gauge):
     def replicate(self, sums: Floats) -> dict[str, Floats]:
         return {"average_precision": ratio(sums[:, 1], sums[:, 0])}
 
+    @cached_property
     def curves(self) -> dict[str, Floats]:
         return {"trec": ratio(self.interpolated[:, self._judged].sum(axis=1), len(self._judged))}
 

@@ -115,7 +115,7 @@ def per_class(ax: Axes, result: Result, *, classes: Sequence[str]) -> None:
     rows = {row.term: row for row in result.rows if row.group is None}
     for term, colour, shift in (("precision", style.BLUE, -0.14), ("recall", style.AMBER, 0.14)):
         own = [rows.get(f"{term}[{name}]", Row(term=term)) for name in classes]
-        _whiskers(ax, own, np.arange(len(classes)) + shift, colour, term)
+        _whiskers(ax, own, shift, colour, term)
     _list(ax, classes)
     ax.set_xlim(-0.02, 1.02)
     style.legend_above(ax)
@@ -124,7 +124,7 @@ def per_class(ax: Axes, result: Result, *, classes: Sequence[str]) -> None:
 def measures(
     ax: Axes, result: Result, *, terms: Sequence[str], label: str = "", zero: bool = False
 ) -> None:
-    _whiskers(ax, [result[term] for term in terms], np.arange(len(terms)) * 1.0, style.BLUE)
+    _whiskers(ax, [result[term] for term in terms], 0.0, style.BLUE)
     _list(ax, [term.removesuffix("_difference") for term in terms])
     ax.set_xlabel(style.short(label, 50))
     if zero:
@@ -169,7 +169,8 @@ def _thinned(x: Any, y: Any) -> tuple[Floats, Floats]:
     return x[kept], y[kept]
 
 
-def _whiskers(ax: Axes, rows: Sequence[Row], y: Floats, colour: str, label: str = "") -> None:
+def _whiskers(ax: Axes, rows: Sequence[Row], shift: float, colour: str, label: str = "") -> None:
+    y = np.arange(len(rows)) + shift
     middle, low, high = np.array([(x.estimate, x.conf_low, x.conf_high) for x in rows], float).T
     ax.hlines(
         y, np.maximum(low, -1), np.minimum(high, np.maximum(middle, 1)), color=colour, linewidth=2.2
