@@ -249,6 +249,7 @@ def test_a_mistake_that_needs_the_data_leaves_no_part_of_the_plan_run(edit, old,
     [
         "formula = \"x ~ I(open('ran', 'w').write('a'))\"",
         "formula = \"x ~ {__import__('pathlib').Path('ran').touch()}\"",
+        "formula = \"I(open('ran', 'w').write('a')) ~ .\"",
         "formula = 'x ~ noise'\ncontrols = [\"arm` + I(open('ran', 'w')) + `site\"]",
     ],
 )

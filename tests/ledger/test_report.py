@@ -102,6 +102,13 @@ def test_every_analysis_is_run_again_from_its_record_and_its_columns_alone(study
     assert replay.in_full(entry, replay.find(entry)).rows == result.rows
 
 
+def test_the_page_shows_the_record_even_where_a_release_would_now_differ(study, monkeypatch):
+    verdict = study.correlate("x", "noise").verdict
+    monkeypatch.setattr("calibrant.analyses.correlate.p_equals", lambda p: "p = .999")
+    cb.Study("table.csv", ledger="l.jsonl").report("report.html")
+    assert verdict in words() and "p = .999" not in words()
+
+
 def test_a_long_study_lists_every_result_and_rations_its_plots(study, monkeypatch):
     monkeypatch.setattr("calibrant.render.report.MOST_PLOTTED", 2)
     results = [study.correlate("x", "noise", null=j / 100) for j in range(41)]

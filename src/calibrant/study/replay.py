@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from calibrant.data.files import open_file
@@ -13,7 +13,7 @@ from calibrant.ledger import calls
 from calibrant.ledger.entries import Entry
 from calibrant.ledger.fingerprint import fingerprint
 from calibrant.ledger.script import repeated
-from calibrant.result import Result
+from calibrant.result import Result, about
 from calibrant.study import Study
 from calibrant.study.base import rerun
 from calibrant.study.log import Log
@@ -50,7 +50,7 @@ class Replay:
             return Found(state, None)
 
     def in_full(self, entry: Entry, found: Found) -> Result | None:
-        """The result with its tables and charts, where it can be had exactly as recorded."""
+        """The recorded result with its tables and charts, where a rerun agrees with it."""
         if made := self._log.made.get(entry.hash):
             return made.result
         if not (found.study and entry.intact and entry.method in calls.ANALYSES):
@@ -59,7 +59,9 @@ class Replay:
             result = rerun(found.study, repeated(entry))
         except (TypeError, ValueError):  # another release may have taken other arguments
             return None
-        return result if _agree(result, entry.result) else None
+        if not _agree(result, entry.result):
+            return None
+        return replace(entry.result, tables=result.tables, _about=about(result))
 
     def _file(self, entry: Entry) -> Source | None:
         data = entry.data
