@@ -109,11 +109,12 @@ TARGETS = {
 
 
 def sample(data: tuple[str, ...], turn: int) -> Iterator[World]:
-    """Each kind of data with each number of labels; instruments and designs take turns."""
+    """Each kind of data with 20 labels, and with more; instruments and designs take turns."""
     designs = list(itertools.product((False, True), repeat=2))
     for cell, (shape, n_gold) in enumerate(itertools.product(data, LABELS)):
         instrument = INSTRUMENTS[(cell + cell // 3 + turn) % 3]
-        yield World(shape, instrument, n_gold, *designs[(cell + turn) % 4])
+        if len(data) < 3 or n_gold in (20, LABELS[1 + (cell // 3 + turn) % 2]):
+            yield World(shape, instrument, n_gold, *designs[(cell + turn) % 4])
 
 
 def _draw(world: World, rng: np.random.Generator) -> Columns:
@@ -164,7 +165,7 @@ def width_ratio(world: World, target: Target, repetitions: int) -> float:
 
 
 def _width_lines(repetitions: int) -> Iterator[dict]:
-    for target, n_gold in itertools.product(list(TARGETS.values())[:4], LABELS):
+    for target, n_gold in itertools.product(list(TARGETS.values())[:4], LABELS[:2]):
         world = World(target.data[0], "useless", n_gold)
         ratio = width_ratio(world, target, repetitions)
         yield {

@@ -47,7 +47,7 @@ def test_formulas_mean_what_they_do_in_formulaic(table, formula, errors):
     )
     result = cb.Study(table).regress(formula, errors=errors, confidence_level=0.9)
     assert_agrees(result, fit, 0.9)
-    if "Intercept" in result:
+    if "Intercept" in result and len(result.rows) > 1:
         assert result.tables["fit"].r_squared[0] == approx(fit.rsquared, abs=1e-12)
 
 
@@ -136,6 +136,12 @@ def test_any_column_name_can_be_used(table, name):
     found = study.regress(f"y ~ `{name}` + log(`{name}`) + C(a)").rows
     assert [row.p_value for row in found[1:]] == approx([row.p_value for row in expected[1:]])
     assert [row.term for row in found[1:3]] == [name, f"log(`{name}`)"]
+
+
+def test_names_that_backticks_cannot_tell_apart(table):
+    study = cb.Study(table.rename(columns={"x": "Intercept", "z": "a`b"}))
+    terms = [row.term for row in study.regress("y ~ Intercept + Q('a`b')").rows]
+    assert terms == ["Intercept", "`Intercept`", "Q('a`b')"]
 
 
 def test_a_dot_stands_for_the_other_columns_but_not_for_labels_or_the_cluster(table):

@@ -81,6 +81,14 @@ def test_rows_without_a_score_stay_in_the_corrected_estimate(table, name):
     assert values(result, "corrected").keys() == values(whole, "corrected").keys()
 
 
+@pytest.mark.parametrize("name", ["groups", "wide pairs", "type 3", "linear", "poisson"])
+@pytest.mark.parametrize("score", [np.nan, 1.0])
+def test_a_model_that_says_nothing_leaves_the_corrected_estimate(table, name, score):
+    result = CALLS[name](measured(table.assign(score=score)))
+    assert values(result, "corrected").keys() == values(result, "gold").keys()
+    assert values(result, "naive") or "no result from the scores" in " ".join(result.notes)
+
+
 def test_gold_and_naive_rows_are_the_classical_call_on_those_rows(table):
     result, plain = measured(table).anova("score", between="b"), cb.Study(table)
     for basis, column in (("gold", "y_gold"), ("naive", "score")):

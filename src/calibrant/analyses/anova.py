@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -76,7 +77,7 @@ def anova(
         rows=by_term(rows),
         tables=_tables(found.effects),
         notes=(*found.notes, *_sphericity_notes(best, options.alpha)),
-        verdict=_verdict(found.effects, next(iter(rows.values()))),
+        verdict=_verdict(found.effects, next(iter(rows.values())), names, options.alpha),
         _about=About(
             title=f"{'M' * (len(groups.outcomes) > 1)}ANOVA of {', '.join(groups.outcomes)} by "
             + " and ".join(names),
@@ -219,7 +220,9 @@ def _sphericity_notes(found: list[Effect], alpha: float) -> list[str]:
     return notes
 
 
-def _verdict(found: Mapping[str, list[Effect]], rows: list[Row]) -> str:
+def _verdict(
+    found: Mapping[str, list[Effect]], rows: list[Row], factors: Sequence[str], alpha: float
+) -> str:
     model, *terms = next(iter(found.values()))
     said = [
         f"{f_text(effect.test._replace(p_value=row.p_value or 0))}, partial η² = "
@@ -231,9 +234,13 @@ def _verdict(found: Mapping[str, list[Effect]], rows: list[Row]) -> str:
         outcome = "differ" if rows[1].supported else "are not shown to differ"
         verdict = f"{opening} levels of '{terms[0].term}' {outcome}: {said[1]}."
     elif rows[1].supported:
-        verdict = f"{opening} cells' means differ: {said[0]}. " + " ".join(
-            f"{effect.term}: {text}." for effect, text in zip(terms[:7], said[1:], strict=False)
-        )
+        verdict = f"{opening} cells' means differ: {said[0]}."
+        clear = [(row.p_value or 0) <= alpha for row in rows[1:]]
+        for effect, text in compress(zip(terms, said[1:], strict=True), clear):
+            kind = "an interaction" if effect.term not in factors else "a main effect of"
+            verdict += f" There is {kind} '{effect.term}': {text}."
+        if rest := [effect.term for effect, shown in zip(terms, clear, strict=True) if not shown]:
+            verdict += f" No effect of {listing(rest, last='or')} is shown."
     else:
         verdict = (
             f"{opening} whole-model test fails, {said[0]}, so no main effect or interaction is "

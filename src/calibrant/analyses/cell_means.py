@@ -9,6 +9,14 @@ import numpy as np
 
 from calibrant.analyses.bases import recount
 from calibrant.analyses.cautions import label_notes
+from calibrant.analyses.cell_sums import (
+    block_products,
+    cross_products,
+    merge,
+    no_spread,
+    require_testable,
+    summarise,
+)
 from calibrant.analyses.fitting import Fit, indicators
 from calibrant.core import shares
 from calibrant.core.arrays import Floats, Ints
@@ -17,10 +25,10 @@ from calibrant.core.estimate import Estimate, Strata
 from calibrant.core.limits import MIN_LABELS_PER_GROUP
 from calibrant.core.means import Means, from_cells, from_moments, means_and_shares
 from calibrant.data.groups import Factors, Groups
-from calibrant.data.prepared import Block, Prepared
+from calibrant.data.prepared import Prepared
 from calibrant.data.variables import Values
 from calibrant.errors import CalibrantError
-from calibrant.words import count, listing
+from calibrant.words import count
 
 _FEW_CLUSTERS = 5
 
@@ -131,7 +139,7 @@ class CellMeans:
     def _is_robust(self, basis: str) -> bool:
         if basis == "corrected" or self.groups.prepared.cluster is not None:
             return True
-        return basis == "gold" and np.ptp(self.fit.sums.weight) > 0
+        return basis == "gold" and bool(np.ptp(self.fit.sums.weight))
 
     @cached_property
     def _scored(self) -> Prepared:
@@ -142,7 +150,7 @@ class CellMeans:
     def _summary(self) -> tuple[list[Cells], Ints]:
         """The cells of the rows as they stand, and how many clusters each has."""
         groups = self.groups
-        cells, pairs = self._scored.fold(partial(_cells, groups.outcomes, groups.factors), _merge)
+        cells, pairs = self._scored.fold(partial(summarise, groups.outcomes, groups.factors), merge)
         return cells, np.bincount(pairs % groups.factors.size, minlength=groups.factors.size)
 
     @cached_property
@@ -161,9 +169,9 @@ class CellMeans:
         require_testable(groups, cells, pooled=self.pooled, lenient=basis != "observed")
         products = None
         if len(cells) > 1 and basis == "gold":
-            products = _cross_products(cells, outcomes, cell)
+            products = cross_products(cells, outcomes, cell)
         elif len(cells) > 1:
-            step = partial(_block_products, groups.outcomes, groups.factors, cells)
+            step = partial(block_products, groups.outcomes, groups.factors, cells)
             products = self._scored.fold(step, operator.add)
         return from_cells(cells, products, pooled=self.pooled, compared=groups.compared)
 
@@ -190,7 +198,7 @@ class CellMeans:
             return self._with_unseen_labels(means)
         for name in np.array(groups.outcomes, object)[~means.has_spread]:
             where = " on the labelled rows" if basis in ("corrected", "gold") else ""
-            raise CalibrantError(_no_spread(name, where))
+            raise CalibrantError(no_spread(name, where))
         return means
 
     def _require_labels(self) -> None:
@@ -236,73 +244,8 @@ class CellMeans:
         return effects[:, :size] * correction.moments.scale[0], correction.predictions(0)
 
 
-def require_testable(groups: Groups, cells: list[Cells], *, pooled: bool, lenient: bool) -> None:
-    """Refuse an empty cell, and a variance that cannot be estimated.
-
-    Unless the variance is `pooled` each cell needs its own. `lenient` lets that be zero.
-    """
-    factors, n = groups.factors, cells[0].n[: groups.compared]
-    factors.require_rows(n)
-    if n.max() < 2:
-        raise CalibrantError(
-            f"Each group of {listing(factors.names)} has one row, which leaves nothing to measure "
-            "error by. Use fewer factors, or regress without the interactions."
-        )
-    if not pooled and n.min() < 2:
-        raise CalibrantError(
-            f"The group {factors.describe(n.argmin())} has only 1 row, so it has no variance of "
-            "its own. Collect more, or pool the variances with equal_var=True."
-        )
-    for name, cell in zip(groups.outcomes, cells, strict=True):
-        spread = cell.has_spread[: groups.compared]
-        if not spread.any():
-            raise CalibrantError(_no_spread(name, f" of {listing(factors.names)}"))
-        if not (pooled or lenient or spread.all()):
-            raise CalibrantError(
-                f"'{name}' has no spread in the group {factors.describe(spread.argmin())}, and "
-                "this test needs each group's own variance. Pool them with equal_var=True, or use "
-                "a permutation test."
-            )
-
-
-def _no_spread(name: str, where: str) -> str:
-    return (
-        f"'{name}' has no spread within any group{where}, so there is no error to test a "
-        "difference against. Check that it is the column you meant."
-    )
-
-
 def _design(
     outcomes: tuple[str, ...], factors: Factors, values: Mapping[str, Values]
 ) -> list[Floats]:
     cells = indicators(factors.codes(values), range(1, factors.size))
     return [*(values[name] for name in outcomes), *cells]
-
-
-def _cells(outcomes: tuple[str, ...], factors: Factors, block: Block) -> tuple[list[Cells], Ints]:
-    cell = factors.codes(block.values)
-    pairs = cell[:0] if block.cluster is None else np.unique(block.cluster * factors.size + cell)
-    return [Cells.of(block.values[name], cell, factors.size) for name in outcomes], pairs
-
-
-def _merge(
-    first: tuple[list[Cells], Ints], second: tuple[list[Cells], Ints]
-) -> tuple[list[Cells], Ints]:
-    return list(map(operator.add, first[0], second[0])), np.union1d(first[1], second[1])
-
-
-def _block_products(
-    outcomes: tuple[str, ...], factors: Factors, cells: list[Cells], block: Block
-) -> Floats:
-    values = np.array([block.values[name] for name in outcomes])
-    return _cross_products(cells, values, factors.codes(block.values))
-
-
-def _cross_products(cells: list[Cells], outcomes: Floats, cell: Ints) -> Floats:
-    """Each cell's correlations between outcomes, which add across blocks."""
-    units = [
-        ((values - own.low[cell]) - own.offset[cell]) / np.where(own.length, own.length, 1)[cell]
-        for values, own in zip(outcomes, cells, strict=True)
-    ]
-    size = len(cells[0].n)
-    return np.array([[np.bincount(cell, a * b, size) for a in units] for b in units]).T

@@ -112,7 +112,7 @@ def grouped_df(found: Estimate, predictors: Floats, intercept: bool) -> Floats:
     df, strata, n = found.df.copy(), found.strata, predictors.shape[1]
     for j, column in enumerate(predictors, start=intercept):
         if (high := _upper_of_two(column)) is not None:
-            of_unit = np.append(high, strata.of_unit[n:] + 2)
+            of_unit = np.append(high.astype(np.intp), strata.of_unit[n:] + 2)
             own = np.append(np.maximum(np.bincount(high) - 1, 1), strata.df)
             split = Strata(of_unit, own, df[j])
             df[j] = replace(found, deviations=found.deviations[:, [j]], strata=split).df[0]

@@ -1,6 +1,7 @@
 """The difference between two groups, or between paired values."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,15 +13,15 @@ from calibrant.analyses.differences import (
     Difference,
     hypothesis,
     means_charts,
-    scored,
     standardised,
     student,
 )
+from calibrant.analyses.effects import df_text
 from calibrant.analyses.options import Options
 from calibrant.analyses.paired import Paired
 from calibrant.analyses.wording import correction_method, with_interval
 from calibrant.core.means import standardised_difference
-from calibrant.data.groups import Factors, Groups, two_groups
+from calibrant.data.groups import Factors, Groups, require_name, two_groups
 from calibrant.data.pairs import Pairs, long_pairs, wide_pairs
 from calibrant.data.prepared import Prepared
 from calibrant.data.subjects import Repeated, repeated, with_subjects
@@ -55,7 +56,11 @@ def compare(
     if isinstance(design, Pairs):
         return _of_pairs(design, design.prepared, f"{x} and {y}", (), options)
     if (pairs := long_pairs(design)) is None:
-        return _of_groups(design.groups, False, design.notes, options)
+        note = (
+            f"The labels do not come in whole pairs, so each '{design.groups.prepared.cluster}' is "
+            "treated as a cluster, and d is in standard deviations within the conditions."
+        )
+        return _of_groups(design.groups, False, (*design.notes, note), options)
     return _of_pairs(pairs, design.groups.prepared, f"{x} by {by}", design.notes, options)
 
 
@@ -69,6 +74,8 @@ def comparison(
     equal_var: bool | None,
 ) -> Groups | Pairs | Repeated:
     """The design that the arguments describe: two groups, two columns, or a long table."""
+    for name, value in (("x", x), ("y", y), ("by", by), ("subject", subject)):
+        require_name(name, value)
     if (y is None) == (by is None):
         raise CalibrantError(
             "compare takes either a second column, to pair with the first, or by, the column of "
@@ -107,7 +114,8 @@ def _of_groups(groups: Groups, pooled: bool, notes: Sequence[str], options: Opti
             columns=groups.prepared.columns,
             meanings={
                 "difference": f"the mean at '{first}' less the mean at '{second}'",
-                "effect_size": "Cohen's d: the difference in pooled standard deviations",
+                "effect_size": "Cohen's d: the difference in pooled standard deviations"
+                + (f", over all levels of '{by}' where corrected" if groups.compared else ""),
             },
             charts=(
                 *means_charts(
@@ -128,9 +136,7 @@ def _difference(cells: CellMeans, options: Options, basis: str) -> Difference:
     contrast = np.eye(len(means.counts))[0] - np.eye(len(means.counts))[1]
     found = means.estimate.transform(contrast[None] * means.scale[0])
     if basis == "corrected" and cells.binary:
-        difference = scored(
-            cells.share(contrast), found.df[0], **hypothesis(options), limits=(-1, 1)
-        )
+        difference = cells.share(contrast).infer(found.df[0], **hypothesis(options), limits=(-1, 1))
     else:
         difference = student(found.value[0], found.std_error[0], found.df[0], options)
     effect = None
@@ -149,6 +155,10 @@ def _of_pairs(
 ) -> Result:
     paired = Paired(pairs, options)
     found, failures = on_each(paired.fit.bases, paired.on)
+    if pairs.measured:
+        read.tally = replace(
+            read.tally, n=found["corrected"].n, n_gold=found["corrected"].n_gold or 0
+        )
     method = correction_method(read) if pairs.measured or pairs.clustered else ""
     return _result(
         found,
@@ -191,7 +201,7 @@ def _result(
     verdict = (
         f"The {'corrected ' * (best.basis == 'corrected')}difference in {what} is "
         f"{with_interval(best, about.confidence_level or 0.95)}: "
-        f"t({round(best.df or 0, 1):,g}) = {best.statistic:.2f}, {p_equals(best.p_value or 0)}"
+        f"t({df_text(best.df or 0)}) = {best.statistic:.2f}, {p_equals(best.p_value or 0)}"
     )
     verdict += f", d = {effect[0].estimate:.2f}." if effect else "."
     if "naive" in found:

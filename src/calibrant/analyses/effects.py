@@ -36,9 +36,13 @@ def term_name(factors: Factors, term: factorial.Term) -> str:
     return ":".join(factors.names[factor] for factor in term)
 
 
+def df_text(df: float) -> str:
+    return f"{df:.0f}" if df > 1e3 else f"{round(df, 1):g}"
+
+
 def f_text(test: FTest) -> str:
     """``F(3, 28) = 3.40, p = .033``."""
-    df, df_error = (f"{x:.0f}" if x > 1e3 else f"{round(x, 1):g}" for x in (test.df, test.df_error))
+    df, df_error = df_text(test.df), df_text(test.df_error)
     value = f"{test.statistic:.2f}" if test.statistic < 1e6 else f"{test.statistic:.2e}"
     return f"F({df}, {df_error}) = {value}, {p_equals(test.p_value)}"
 
@@ -90,7 +94,7 @@ def _effect(name: str, means: Means, contrast: Floats, outcomes: Sequence[str]) 
 
     d, error = len(contrast), max(float(means.error[0, 0]), 0.0)
     sum_sq, values = float(np.square(explained).sum()), means.table[:, 0]
-    total = error + means.counts @ (values - np.average(values, weights=means.counts)) ** 2
+    total = error + float(means.counts @ (values - np.average(values, weights=means.counts)) ** 2)
     noise = error / max(means.df_error, 1)
     if means.kind == "pooled":
         test = ftests.f_test(sum_sq / d / noise, d, round(means.df_error))
@@ -103,7 +107,7 @@ def _effect(name: str, means: Means, contrast: Floats, outcomes: Sequence[str]) 
 
 
 def _robust_test(name: str, means: Means, contrast: Floats) -> FTest:
-    contrasts = means.estimate.transform(np.kron(np.eye(len(means.scale)), contrast))
+    contrasts = means.estimate.transform(np.kron(np.eye(len(means.scale)), contrast).astype(float))
     test = (ftests.welch if means.kind == "welch" else ftests.wald)(contrasts)
     if test is None:
         raise CalibrantError(

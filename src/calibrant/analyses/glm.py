@@ -204,7 +204,7 @@ class Generalised:
         return inferences(found, self.options, df=df)
 
     def _for_rare_events(self, found: Estimate, df: Floats) -> tuple[Estimate, Floats]:
-        """A few events carry the whole jackknife, which can then fall far below the model's error."""
+        """A jackknife that rests on a few events can fall far below the model's own error."""
         fit, weight = self._gold_glm, self.gold.weight
         variance = fit.curvature * (1 if weight is None else weight / weight.mean())
         expected = norm((fit.whitened * np.sqrt(variance)[:, None]) @ fit.root.T)

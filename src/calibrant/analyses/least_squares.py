@@ -16,7 +16,7 @@ from calibrant.analyses.coefficients import (
     require_labels,
     require_rows,
 )
-from calibrant.analyses.differences import hypothesis, scored
+from calibrant.analyses.differences import hypothesis
 from calibrant.analyses.fitting import Fit
 from calibrant.analyses.options import Options
 from calibrant.core import regression, shares
@@ -123,7 +123,9 @@ class Jackknifed:
             self._require_labels()
         if basis == "naive" and len(fit.sums.total) > 1 + len(fit.layout.centre):
             rows = fit.prepared.derive(partial(_finite_rows, design)).naive()
-            return Fit(rows, fit.design).moments("observed")
+            fit = Fit(rows, fit.design)
+            require_rows(design, round(fit.sums.total[0, 0]))
+            return fit.moments("observed")
         return fit.moments(basis)
 
     def _require_labels(self) -> None:
@@ -149,8 +151,7 @@ class Jackknifed:
         chances = self.fit.correction.predictions(0)
         limits = (-np.inf, np.inf) if self.model.design.names else (0, 1)
         return [
-            scored(
-                shares.Linear(value, error, own, chances),
+            shares.Linear(value, error, own, chances).infer(
                 free,
                 **hypothesis(self.options),
                 limits=limits,

@@ -10,7 +10,7 @@ import numpy as np
 from calibrant.analyses.adjust import CITATIONS, NAMES
 from calibrant.analyses.bases import by_term, on_each
 from calibrant.analyses.cell_means import CellMeans, pools
-from calibrant.analyses.differences import means_charts, scored
+from calibrant.analyses.differences import means_charts
 from calibrant.analyses.effects import f_text, whole_model
 from calibrant.analyses.options import Options, choose
 from calibrant.analyses.repeated import Profiles, repeated_effects
@@ -22,7 +22,7 @@ from calibrant.core.ftests import FTest
 from calibrant.core.means import Means
 from calibrant.core.ranges import range_quantile, range_tail
 from calibrant.core.shares import Linear
-from calibrant.data.groups import Factors, Groups, between_groups, crossed
+from calibrant.data.groups import Factors, Groups, between_groups, crossed, require_name
 from calibrant.data.measured import as_names
 from calibrant.data.subjects import Repeated, repeated, varying_within, with_subjects
 from calibrant.data.table import Table
@@ -66,7 +66,10 @@ def posthoc(
     family = _Family(groups.factors, groups.factors.only(as_names(by)), adjust, options)
     notes = [] if isinstance(design, Groups) else list(design.notes)
     if isinstance(design, Repeated) and design.classical:
-        found, how = {"observed": _of_subjects(design, family)}, "paired within subjects"
+        found, how = (
+            {"observed": _of_subjects(design, family)},
+            "paired by subject wherever they could be",
+        )
         notes, method = [*groups.prepared.notes(), *notes], ""
     else:
         cells = CellMeans(groups, pools(groups, equal_var, default=adjust != "games-howell"))
@@ -110,6 +113,7 @@ def posthoc_design(
     table: Table, x: str, by: str | Sequence[str], subject: str | None
 ) -> Groups | Repeated:
     """The design. With a `subject`, factors that vary within subjects are put last."""
+    require_name("x", x)
     names = as_names(by)
     if not names:
         raise CalibrantError("posthoc needs by, the column of groups.")
@@ -187,13 +191,8 @@ class _Family:
             found = [Inference(*row, tail(row[4], row[5])) for row in columns]  # type: ignore[call-arg]
         else:
             found = [
-                scored(
-                    share(contrast),
-                    own,
-                    level=1 - tail(c, own),
-                    alternative="two-sided",
-                    null=0,
-                    limits=(-1, 1),
+                share(contrast).infer(
+                    own, level=1 - tail(c, own), alternative="two-sided", null=0, limits=(-1, 1)
                 )
                 for contrast, own, c in zip(self.contrasts, df, reach, strict=True)
             ]

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from calibrant.analyses.bases import by_term, on_each
-from calibrant.analyses.coefficients import Coefficients
 from calibrant.analyses.glm import Generalised
 from calibrant.analyses.least_squares import Jackknifed, ordinary
 from calibrant.analyses.options import Options, choose
@@ -66,7 +65,7 @@ def regress(
     chart = {"terms": tested, "label": _unit(fitted, family), "reference": options.null or 0}
     return Result(
         rows=by_term(rows),
-        tables=_tables(first, best, family),
+        tables=_tables(first.fit if fitted.design.names else {}, best, family),
         notes=(*prepared.notes(), *first.notes, *notes, *_loose_notes(best, prepared)),
         verdict=_verdict(rows, tested, family, options),
         _about=About(
@@ -99,8 +98,8 @@ def _unit(fitted: Model, family: str) -> str:
     return f"change in {scale}{fitted.design.formula.outcome.name}"
 
 
-def _tables(found: Coefficients, rows: list[Row], family: str) -> dict[str, pd.DataFrame]:
-    tables = {"fit": pd.DataFrame([found.fit])} if found.fit else {}
+def _tables(fit: dict[str, float], rows: list[Row], family: str) -> dict[str, pd.DataFrame]:
+    tables = {"fit": pd.DataFrame([fit])} if fit else {}
     if family in _RATIOS:
         lines = [
             (row.term, *map(_exp, (row.estimate, row.conf_low, row.conf_high))) for row in rows
@@ -142,12 +141,16 @@ def _verdict(
             f"α = {options.alpha:.3g}, unadjusted{': ' * bool(clear)}{listing(clear)}."
         )
     return " ".join(
-        f"The {corrected}coefficient of '{row.term}'{scale} is "
+        f"The {corrected}{_named(row.term)}{scale} is "
         + with_interval(row, options.confidence_level)
         + ("" if row.p_value is None else f", {p_equals(row.p_value)}")
         + (f"; the scores taken as truth give {number(naive[row.term])}." if naive else ".")
         for row in best
     )
+
+
+def _named(term: str) -> str:
+    return "intercept" if term == "Intercept" else f"coefficient of '{term}'"
 
 
 def _method(prepared: Prepared, formula: str, family: str, robust: bool) -> str:

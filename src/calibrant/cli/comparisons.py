@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -55,9 +55,9 @@ def compare(
         What is compared. Medians are resampled.
     """
     pair = levels[0].split(",") if levels and len(levels) == 1 else levels
-    options = {"by": by, "levels": pair, "subject": subject, "equal_var": equal_var}
+    options: dict[str, Any] = {"by": by, "levels": pair, "subject": subject, "equal_var": equal_var}
     options |= {"statistic": statistic} | asdict(hypothesis) | asdict(inference)
-    analyse(file, x, common, lambda study: study.compare(x, y, **options))  # type: ignore[arg-type]
+    analyse(file, x, common, lambda study: study.compare(x, y, **options))
 
 
 def anova(
@@ -97,7 +97,12 @@ def anova(
     adjust
         Adjust the main effects and interactions as a family.
     """
-    options = {"subject": subject, "ss_type": ss_type, "equal_var": equal_var, "adjust": adjust}
+    options: dict[str, Any] = {
+        "subject": subject,
+        "ss_type": ss_type,
+        "equal_var": equal_var,
+        "adjust": adjust,
+    }
     analyse(
         file,
         x,
@@ -140,7 +145,11 @@ def posthoc(
     equal_var
         Pool the variances, as by default, or give each pair its own.
     """
-    options = {"subject": subject, "adjust": adjust, "equal_var": equal_var} | asdict(inference)
+    options: dict[str, Any] = {
+        "subject": subject,
+        "adjust": adjust,
+        "equal_var": equal_var,
+    } | asdict(inference)
     analyse(file, x, common, lambda study: study.posthoc(x, by=_columns(study, by), **options))
 
 
@@ -170,7 +179,9 @@ def regress(
     """
     from calibrant.data.formula import parse
 
-    options = {"family": family, "errors": errors} | asdict(hypothesis) | asdict(inference)
+    options: dict[str, Any] = (
+        {"family": family, "errors": errors} | asdict(hypothesis) | asdict(inference)
+    )
     first = parse(formula).columns[0]
     analyse(file, first, common, lambda study: study.regress(formula, **options))
 

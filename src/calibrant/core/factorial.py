@@ -11,6 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from calibrant.core.arrays import Floats
+from calibrant.core.regression import stack
 
 Term = tuple[int, ...]
 
@@ -34,7 +35,7 @@ def coding(shape: Sequence[int], term: Term) -> Floats:
         contrasts(levels) if factor in term else np.full((levels, 1), levels**-0.5)
         for factor, levels in enumerate(shape)
     ]
-    return reduce(np.kron, parts, np.ones((1, 1)))
+    return np.asarray(reduce(np.kron, parts or [np.ones((1, 1))]), float)
 
 
 def adjusted_for(n_factors: int, term: Term, ss_type: int) -> list[Term]:
@@ -66,5 +67,5 @@ def hypothesis(
 
 def explained(contrast: Floats, means: Floats, counts: Floats) -> Floats:
     """Rows whose products are a hypothesis's sums of squares. `means` is cells by outcomes."""
-    root = np.linalg.qr((contrast / np.sqrt(counts)).T, mode="r")
+    root = stack((contrast / np.sqrt(counts)).T)
     return np.linalg.solve(root.T, contrast @ means)

@@ -84,4 +84,4 @@ def _curve(groups: int) -> Chebyshev:
         log_integrand = (groups - 1) * below + beyond - z**2 / 2 + w**2 / 4
         return np.log(np.exp(log_integrand).sum(axis=1) * groups * 0.075 / np.sqrt(2 * np.pi))
 
-    return Chebyshev.interpolate(exact, 110, [1, np.sqrt(_WIDEST + 1)])
+    return Chebyshev.interpolate(exact, 260, [1, np.sqrt(_WIDEST + 1)]).trim(1e-12)

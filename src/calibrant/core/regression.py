@@ -25,7 +25,7 @@ def dependent(root: Floats, tolerance: float) -> list[int]:
     size = norm(root)
     if (size == 0).any():
         return [int(np.argmax(size == 0))]
-    r = np.linalg.qr(root / size, mode="r")
+    r = stack(root / size)
     own = np.append(np.abs(np.diag(r)), np.zeros(len(size) - len(r)))
     if not (own < tolerance).any():
         return []
@@ -46,13 +46,14 @@ def standardise(columns: Sequence[Floats], centre: Floats, scale: Floats) -> Flo
 def triangle(rows: Floats) -> Floats:
     """The square R of the matrix whose columns are `rows`."""
     step = max(4 * len(rows), _SLICE // len(rows))
-    parts = [np.linalg.qr(rows[:, i : i + step].T, "r") for i in range(0, rows.shape[1], step)]
+    parts = [stack(rows[:, i : i + step].T) for i in range(0, rows.shape[1], step)]
     return stack(np.zeros((len(rows), len(rows))), *parts)
 
 
-def stack(*triangles: Floats) -> Floats:
+def stack(*matrices: Floats) -> Floats:
     """The R of all their rows together."""
-    return np.linalg.qr(np.vstack(triangles), mode="r")
+    rows = matrices[0] if len(matrices) == 1 else np.vstack(matrices)
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 @dataclass(frozen=True)
@@ -124,11 +125,11 @@ class Squares:
 
     @cached_property
     def inverse(self) -> Floats:
-        return np.linalg.inv(self.r[:-1, :-1])
+        return np.asarray(np.linalg.inv(self.r[:-1, :-1]), float)
 
     @cached_property
     def slopes(self) -> Floats:
-        return np.linalg.solve(self.r[:-1, :-1], self.r[:-1, -1])
+        return np.asarray(np.linalg.solve(self.r[:-1, :-1], self.r[:-1, -1]), float)
 
     @property
     def df(self) -> int:

@@ -148,7 +148,7 @@ def _require_sense(formula: Formula) -> None:
 
 
 class _Words:
-    """A plain word for each factor. Formulaic evaluates Python even as it parses, so it gets none."""
+    """A plain word for each factor. Formulaic evaluates Python as it parses, so it gets none."""
 
     def __init__(self, formula: str) -> None:
         self._formula = formula
@@ -161,7 +161,7 @@ class _Words:
         """The formula's operators and numbers, with these words between them."""
         from formulaic.parser.algos import tokenize
 
-        text = _QUOTED.sub(lambda m: m[0] if m[1] is None else self._quote(m[1]), self._formula)
+        text = _QUOTED.sub(self._quote, self._formula)
         return " ".join(self._mask(one.token, one.kind.value) for one in tokenize(text))  # type: ignore[union-attr]
 
     def others(self, available: Sequence[str]) -> list[str]:
@@ -188,7 +188,9 @@ class _Words:
             return self._word(_column(self._quoted.get(token, token)))
         raise SyntaxError(f"{token} cannot stand there")
 
-    def _quote(self, name: str) -> str:
+    def _quote(self, found: re.Match[str]) -> str:
+        if (name := found[1]) is None:  # a string, in which a backtick is only a letter
+            return found[0].replace("`", r"\x60")
         known = {column: word for word, column in self._quoted.items()}
         word = known.get(name, f"{self._prefix}{len(known)}_")
         self._quoted[word] = name

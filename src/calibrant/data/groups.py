@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class Factors:
         """``clay:dry``."""
         return ":".join(map(str, self.cells[cell]))
 
-    def describe(self, cell: int) -> str:
+    def describe(self, cell: SupportsIndex) -> str:
         """``soil = 'clay' and water = 'dry'``."""
         pairs = zip(self.names, self.cells[cell], strict=True)
         return " and ".join(f"{name} = '{level}'" for name, level in pairs)
@@ -89,6 +89,12 @@ class Groups:
     def robust(self) -> bool:
         """Whether the design rules out a pooled variance."""
         return bool(self.prepared.measured) or self.prepared.cluster is not None
+
+
+def require_name(role: str, name: object) -> None:
+    """Refuse several columns where one is taken."""
+    if not isinstance(name, str | int | None):
+        raise CalibrantError(f"{role} must be the name of one column, not {name!r}.")
 
 
 def crossed(prepared: Prepared, names: Sequence[str]) -> Factors:

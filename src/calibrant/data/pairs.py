@@ -38,7 +38,7 @@ def long_pairs(design: Repeated) -> Pairs | None:
     prepared, (x,), (by,) = design.groups.prepared, design.groups.outcomes, design.within
     block, n = design.block, int(design.subjects.max()) + 1
     cluster = None
-    if prepared.cluster != design.subject:
+    if prepared.cluster != design.subject and block.cluster is not None:
         cluster = np.empty(n, np.intp)
         cluster[design.subjects] = block.cluster
     names = (f"{x} (first)", f"{x} (second)")
@@ -68,7 +68,7 @@ def _with_labels(design: Repeated, names: tuple[str, str], cluster: Ints | None)
 
     weight = np.ones(len(block.labelled)) if block.gold.weight is None else block.gold.weight
     weights, labels = sides(weight, block.labelled), sides(block.gold.values[x], block.labelled)
-    if not np.allclose(*weights, rtol=1e-9, atol=0, equal_nan=True):
+    if not np.allclose(weights[0], weights[1], rtol=1e-9, atol=0, equal_nan=True):
         return None
     labelled = np.flatnonzero(weights[0] > 0)
     gold = Block(

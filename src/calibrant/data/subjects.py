@@ -8,7 +8,7 @@ import numpy as np
 
 from calibrant.core.arrays import Bools, Floats, Ints
 from calibrant.data.columns import classes
-from calibrant.data.groups import Groups
+from calibrant.data.groups import Groups, require_name
 from calibrant.data.prepared import Block, Prepared
 from calibrant.data.source import Chunk
 from calibrant.data.table import Table
@@ -29,6 +29,7 @@ def with_subjects(
     table: Table, outcomes: Sequence[str], factors: Sequence[str], subject: str
 ) -> Prepared:
     """The columns of a long table. Its clusters are the subjects, or the study's where larger."""
+    require_name("subject", subject)
     if subject in (*outcomes, *factors):
         raise CalibrantError(f"'{subject}' is named twice. The subject needs a column of its own.")
     if subject in table.measured:
@@ -119,7 +120,7 @@ def repeated(groups: Groups, within: Sequence[str], subject: str) -> Repeated:
     complete, lacking = had == conditions.size, np.flatnonzero((had > 0) & (had < conditions.size))
     if complete.sum() < 2:
         raise CalibrantError(
-            f"Only {complete.sum()} of the {count(np.count_nonzero(had), 'subject')} of "
+            f"Only {complete.sum()} of the {count(int(np.count_nonzero(had)), 'subject')} of "
             f"'{subject}' have a value in every condition of {listing(within)}, and at least 2 "
             "are needed. A factor in which each subject has one level is between subjects."
         )
