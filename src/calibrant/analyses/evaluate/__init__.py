@@ -62,7 +62,7 @@ def evaluate(
         _about=About(
             title=f"Evaluation of {score} against {', '.join(as_names(whole.declared.gold))}",
             confidence_level=options.confidence_level,
-            tests=report.tests(),
+            tests=("auc", "auc_difference"),
             columns=whole.columns,
             meanings=report.meanings(),
             charts=charts.charts(report),

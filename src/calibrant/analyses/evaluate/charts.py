@@ -18,7 +18,7 @@ _MOST_POINTS = 1_000
 def charts(report: Report) -> tuple[Chart, ...]:
     found = []
     if report.retrieval:
-        found.append(_trec(report, "Grey lines are single queries."))
+        found.append(_trec(report, "Any grey lines are single queries."))
     if report.whole.kind == "ratings":
         found.append(_agreement(report))
     if report.graded:

@@ -40,7 +40,7 @@ _LIN = (
     "Biometrics, 45(1), 255–268."
 )
 _INTERVALS = {
-    None: "formed from its standard error, as Wilson's interval where the measure is bounded",
+    None: "formed from its standard error and bias, as Wilson's interval for a bounded measure",
     "percentile": "percentile intervals",
     "bc": "bias-corrected percentile intervals",
     "bca": "BCa intervals",

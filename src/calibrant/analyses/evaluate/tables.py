@@ -16,6 +16,7 @@ from calibrant.core.evaluation.retrieval import Retrieval
 
 MOST_THRESHOLDS = 10_000
 """The tables of a curve with more thresholds than this keep about 2,000 that trace it."""
+MOST_QUERY_CURVES = 10_000
 
 _MOST_MISTAKES = 1_000
 
@@ -182,9 +183,11 @@ def _retrieval_tables(retrieval: Retrieval, scored: Scored, level: float, rule: 
         "relevant_retrieved": retrieval.relevant_retrieved,
         "average_precision": retrieval.average_precision,
     }
-    recalls = {f"{recall:.1f}": values for recall, values in each}
-    return {
+    found = {
         "queries": pd.DataFrame(queries),
         "trec": pd.DataFrame({name: column[shown] for name, column in trec.items()}),
-        "trec_by_query": pd.DataFrame({"query": queries["query"]} | recalls),
     }
+    if len(retrieval.queries) <= MOST_QUERY_CURVES:
+        recalls = {f"{recall:.1f}": values for recall, values in each}
+        found["trec_by_query"] = pd.DataFrame({"query": queries["query"]} | recalls)
+    return found

@@ -11,7 +11,7 @@ import numpy as np
 from calibrant.analyses.evaluate import glossary
 from calibrant.analyses.evaluate.rows import suffixed
 from calibrant.analyses.evaluate.scoring import Scored, Scorer
-from calibrant.analyses.evaluate.tables import MOST_THRESHOLDS
+from calibrant.analyses.evaluate.tables import MOST_QUERY_CURVES, MOST_THRESHOLDS
 from calibrant.analyses.wording import with_interval
 from calibrant.core.evaluation.confusion import MOST_DETAILED, Classes
 from calibrant.core.evaluation.ranking import Ranking
@@ -52,11 +52,6 @@ class Report:
         if self.retrieval:
             return "average_precision"
         return "auc" if self.graded else "q" if self.whole.kind == "ratings" else "kappa"
-
-    def tests(self) -> tuple[str, ...]:
-        """The tests against chance ask one question, and count once. Each comparison counts."""
-        compared = (row.term for row in self.rows if row.term not in self.scored.spreads)
-        return (self.headline, *dict.fromkeys(compared))
 
     def verdict(self) -> str:
         return " ".join([*self._describe(), *self._compare()])
@@ -182,6 +177,8 @@ class Report:
         if self.pair and (lost := whole.design.n - self.pair[0].rows.design.n):
             yield f"The differences leave out {count(lost, 'row')} with no '{request.against}'."
         if retrieval := self.retrieval:
+            if len(retrieval.queries) > MOST_QUERY_CURVES:
+                yield f"Single queries have no TREC curve, as there are over {MOST_QUERY_CURVES:,}."
             if missed := (retrieval.relevant - retrieval.relevant_retrieved).sum():
                 yield f"{count(missed, 'relevant item')} with no score counted as not retrieved."
             if empty := int((retrieval.relevant == 0).sum()):
