@@ -18,7 +18,7 @@ _MOST_CELLS = 2**24  # floats held for the units of one summary
 _MOST_CLUSTERS = 2**17
 _EXACT_WORK = 3e9  # multiplications that exact fourth moments may cost
 _BLOCKS = 8_192  # signed blocks in a chunk: their noise in a standard error is under 0.8%
-_SLICE = 2**17  # floats worked on at a time, to stay in the cache
+_SLICE = 2**18  # floats worked on at a time, to stay in the cache
 
 
 @dataclass(frozen=True)
@@ -117,15 +117,20 @@ def unpack(packed: Floats, p: int) -> Floats:
 
 def pad(array: Floats, shape: tuple[int, int]) -> Floats:
     """An array filled with zeros to at least this shape."""
-    short = [(0, max(0, want - have)) for want, have in zip(shape, array.shape, strict=True)]
-    return np.pad(array, short) if short[0][1] or short[1][1] else array
+    rows, columns = array.shape
+    if rows >= shape[0] and columns >= shape[1]:
+        return array
+    padded = np.zeros((max(rows, shape[0]), max(columns, shape[1])))
+    padded[:rows, :columns] = array
+    return padded
 
 
 def _signed_blocks(z: Floats, size: int, signs: Floats) -> tuple[Floats, Floats]:
     """The packed Gram matrix of all rows, and that of each block with its rows' signs."""
     z = pad(z, (0, -(-z.shape[1] // size) * size))
     blocks = z.reshape(len(z), -1, size)
-    sums = [np.vecdot(z[: i + 1], column) for i, column in enumerate(z)]
+    # Long dot products would wake BLAS's threads, which then fight those that read the table.
+    sums = [np.vecdot(blocks[: i + 1], column).sum(axis=1) for i, column in enumerate(blocks)]
     signed = [
         np.vecdot(blocks[: i + 1], (column * signs[: len(column)]).reshape(-1, size))
         for i, column in enumerate(z)

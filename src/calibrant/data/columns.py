@@ -17,6 +17,8 @@ from calibrant.errors import CalibrantError
 def numbers(chunk: Chunk, name: str) -> Floats:
     """A column as float64 with NaN for missing. Words and infinities are refused by place."""
     column = chunk[name]
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu":
+        return column.to_numpy().astype(np.float64)
     if column.dtype == np.float64:
         values = column.to_numpy()
     elif column.dtype.kind in "biuf":
