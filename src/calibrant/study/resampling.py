@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from calibrant.analyses.options import Options, Rng
-from calibrant.data.measured import as_names
 from calibrant.result import Result
 from calibrant.study.base import Base, recorded
 
@@ -57,5 +56,4 @@ class Resampling(Base):
             n_resamples=n_resamples,
             rng=rng,
         )
-        names = [name for item in columns for name in as_names(item)]
-        return estimate(self._table, function, names, strata, options)
+        return estimate(self._table, function, columns, strata, options)

@@ -101,7 +101,7 @@ def debiased(
         debias(*(together.take(part) for part in (own[:1], own[1:last:2], own[2:last:2])), units)
         for own in columns.T
     ]
-    df, stretch = min((share * units) ** 2 / 8, _rarer(boot) ** 2 + 5), 1.0
+    df, stretch = min((share * units) ** 2 / 12, _rarer(boot) ** 2 + 5), 1.0
     if smooth:
         df = max(units - 2, 2)
         stretch = np.sqrt(max(units / df, 1))

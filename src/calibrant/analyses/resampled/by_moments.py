@@ -34,7 +34,10 @@ def by_moments(
     block, sums, layout = boot.block, fit.sums, fit.layout
     others = [score for scores in block.also.values() for score in scores]
     z = core.standardised([*fit.design(block.values), *others], layout)
-    as_scored, cells = make(observed(sums, layout)), 4 * (len(z) + len(layout.measured)) ** 2
+    as_scored, cells = (
+        make(replace(observed(sums, layout), n=int(boot.scored().sum()))),
+        4 * (len(z) + len(layout.measured)) ** 2,
+    )
     if not fit.prepared.measured:
         moments = core.observed(z, boot.units)
         return {"observed": boot.run(lambda draws: as_scored(*moments(draws)), cells=cells)}
@@ -47,12 +50,14 @@ def by_moments(
     if binary and boot.interval:  # bias correction would undo the allowance for unseen labels
         boot.interval = boot.options.interval or "percentile"
     correction = core.Resampled(sums, layout)
-    as_labelled = make(correction.moments)
+    as_labelled, as_gold = (
+        make(replace(correction.moments, n=n)) for n in (len(block), len(block.labelled))
+    )
     each = correction.on(z, block.labelled, boot.units)
 
     def statistic(draws: Draws) -> Floats:
         corrected, gold, naive = each(draws)
-        return np.hstack([as_labelled(*corrected), as_labelled(*gold), as_scored(*naive)])
+        return np.hstack([as_labelled(*corrected), as_gold(*gold), as_scored(*naive)])
 
     together = boot.run(statistic, cells=cells)
     columns = np.arange(len(together.value)).reshape(3, -1)

@@ -17,6 +17,7 @@ from calibrant.core.resampling import ranks
 from calibrant.core.resampling.bootstrap import Statistic
 from calibrant.core.resampling.function import Function
 from calibrant.core.resampling.totals import weighted_mean
+from calibrant.data.measured import as_names
 from calibrant.data.prepared import Prepared
 from calibrant.data.table import Table
 from calibrant.errors import CalibrantError
@@ -30,11 +31,12 @@ _MEANS = (np.mean, np.nanmean, np.average, statistics.mean, statistics.fmean)
 def estimate(
     table: Table,
     function: Callable[..., Any],
-    columns: Sequence[str],
+    named: Sequence[str | Sequence[str]],
     strata: str | None,
     options: Options,
 ) -> Result:
-    _require_call(function, columns, options)
+    _require_call(function, named, options)
+    columns = [name for item in named for name in as_names(item)]
     prepared = _prepare(table, columns, strata)
     boot = Bootstrap(prepared, options, None if strata is None else prepared.whole().values[strata])
     if strata is not None and not boot.stratified:
@@ -67,12 +69,14 @@ def estimate(
     return boot.result(rows, reporting.verdict(label, rows, options, options.null), about)
 
 
-def _require_call(function: Any, columns: Sequence[str], options: Options) -> None:
+def _require_call(function: Any, columns: Sequence[Any], options: Options) -> None:
     if not callable(function):
         raise CalibrantError(
             f"estimate takes a function first, such as numpy.median, not {function!r}."
         )
-    if not columns:
+    if not columns or not all(
+        isinstance(item, str | int | list | tuple) and item != [] for item in columns
+    ):
         raise CalibrantError("After the function, name the columns that it takes.")
     if options.method not in (None, "bootstrap"):
         raise CalibrantError(

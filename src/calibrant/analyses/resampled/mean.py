@@ -83,7 +83,7 @@ def _without_lone_intervals(
     unit = boot.units.of_row
     lone = [level for g, level in enumerate(levels) if np.ptp(unit[cell == g]) == 0]
     if lone:
-        boot.notes.append(f"{listing(lone)} has only one {boot.unit}, so no interval.")
+        boot.notes.append(f"A group with only one {boot.unit} has no interval: {listing(lone)}.")
     blank: dict[str, Any] = dict.fromkeys(("std_error", "conf_low", "conf_high", "p_value"))
     return [replace(row, **blank) if row.group in lone else row for row in rows]
 

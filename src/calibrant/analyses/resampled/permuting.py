@@ -32,6 +32,11 @@ class Permutation:
             "to 'bootstrap'",
         )
         self.prepared, self.options, self.block = prepared, options, prepared.whole()
+        if self.block.cluster is not None and np.ptp(self.block.cluster) == 0:
+            raise CalibrantError(
+                f"All rows are in one cluster of '{prepared.cluster}', so there is nothing to "
+                "rearrange. Check the cluster column."
+            )
         self.notes: list[str] = []
         self.citations: list[str] = []
         self.charts: list[Chart] = []

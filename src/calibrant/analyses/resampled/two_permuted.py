@@ -49,6 +49,7 @@ def permuted_groups(
             shown = layout.t_name(pooled)
             t = test.observed if abs(test.observed) < 1e6 else None
             row, effect = _with_mean(replace(row, statistic=t), sides)
+            run.notes += _spread_notes(sides, pooled) if layout.cluster is None else []
     row = replace(row, p_value=run.p_value(test, shown))
     how = f"{layout.how}, and took {'the difference in medians' if shown == label else shown}"
     return _result(run, row, effect, replace(about, symbols={"difference": "t"}), label, how)
@@ -83,6 +84,18 @@ def _require_exchangeable(layout: Layout, equal_var: bool | None, by: str) -> No
     raise CalibrantError(
         f"A permutation test of medians cannot {cause}. Set method to 'bootstrap'."
     )
+
+
+def _spread_notes(sides: Sequence[Floats], pooled: bool) -> list[str]:
+    """A warning where the smaller group is the wider by enough to make the test lenient."""
+    small, large = sorted(sides, key=len)
+    ratio = standardised(small)[1] / standardised(large)[1] if min(map(np.ptp, sides)) else 0
+    if ratio < 2 or len(large) < 1.25 * len(small) or (len(small) >= 40 and not pooled):
+        return []
+    return [
+        f"Warning: the smaller group has {ratio:.1f} times the spread of the larger, which makes "
+        "this test reject too often. Welch's analytic test is safer."
+    ]
 
 
 def _with_mean(row: Row, sides: Sequence[Floats]) -> tuple[Row, float | None]:

@@ -102,7 +102,8 @@ class Distribution:
     @cached_property
     def std_error(self) -> float:
         deviations = self._ordered - self._ordered[len(self._ordered) // 2]
-        return float(norm(deviations - deviations.mean())) / math.sqrt(len(deviations) - 1)
+        deviations = deviations / math.sqrt(len(deviations) - 1)
+        return float(norm(deviations - (deviations / len(deviations)).sum()))
 
     @cached_property
     def bias(self) -> float:
@@ -128,7 +129,7 @@ class Distribution:
     def _ranks(self, tail: float) -> Floats:
         z = self.bias + special.ndtri(tail) * np.array([1, -1])
         moved = self.bias + z / np.maximum(1 - self._a * z, 1e-12)
-        return special.ndtr(moved) * (len(self.replicates) + 1)
+        return (special.ndtr(moved) * (len(self.replicates) + 1)).round(9)
 
     def _reach(self, rank: float, side: int) -> float:
         """The tail probability whose end lies at this rank, counted from one side."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from calibrant.core.arrays import Bools, Floats, Ints, centre_and_scale
 from calibrant.core.resampling import streams
+from calibrant.core.resampling.intervals import require_resamples
 from calibrant.core.resampling.running import Batch, Job, run
 from calibrant.core.resampling.streams import Small
 
@@ -211,6 +212,8 @@ def rearrange(
 ) -> list[Test]:
     """A test for each column of a statistic that holds `cells` numbers for one rearrangement."""
     exact = scheme.count <= job.n_resamples
+    if not exact and job.n_resamples < 2:
+        require_resamples(job.n_resamples, 0.95)
 
     def step(batch: Batch) -> Floats:
         if exact:
