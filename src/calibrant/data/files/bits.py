@@ -30,7 +30,7 @@ def last(bits: Bits) -> int:
 
 def after(bits: Bits, *, and_start: bool = False) -> Bits:
     """The position after each, and if asked the very first position too."""
-    shifted = bits << 1
+    shifted = bits << np.uint64(1)
     shifted[1:] |= bits[:-1] >> 63
     shifted[0] |= and_start
     return shifted

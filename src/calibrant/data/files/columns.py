@@ -72,7 +72,7 @@ class _Numbers(Cells):
         self._raw, self._name, self._options = raw, name, options
         column = raw.columns[name]
         e = self.evidence = Evidence(absent=Counter(raw.absent.get(name, ())))
-        e.blanks = int(np.count_nonzero(pd.isna(column.array))) if _may_lack(column) else 0
+        e.blanks = _blanks(column, exactly=bool(raw.decimal))
         if options.missing_numbers and name not in options.verbatim:
             coded = column.isin(options.missing_numbers).to_numpy(dtype=bool)
             e.coded = int(coded.sum())
@@ -116,8 +116,14 @@ def _has_fraction(values: NDArray[np.float64]) -> bool:
     return bool((np.floor(values) < values).any())
 
 
-def _may_lack(column: pd.Series) -> bool:
-    return not isinstance(column.dtype, np.dtype) or column.dtype.kind == "f"
+def _blanks(column: pd.Series, *, exactly: bool) -> int:
+    """Stored floats stay floats whatever they lack, so one number among them is enough to know."""
+    if not isinstance(column.dtype, np.dtype):
+        return int(np.count_nonzero(column.array.isna()))
+    values = column.to_numpy()
+    if values.dtype.kind != "f" or not (exactly or np.isnan(values[:10_000]).all()):
+        return 0
+    return int(np.count_nonzero(np.isnan(values)))
 
 
 def _is_free_text(column: pd.Series) -> bool:

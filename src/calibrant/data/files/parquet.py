@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -25,10 +26,10 @@ from calibrant.words import listing
 
 LARGE_ROWS = 2_000_000
 """A file with more rows than this is streamed, as is any folder."""
-PART_ROWS = 250_000
+PART_ROWS = 1_000_000
 """Small row groups are read together, and oversized ones in pieces, to about this size."""
 
-_OVERSIZED = 5  # times PART_ROWS; pyarrow's own row groups stay under it
+_OVERSIZED = 1.25  # times PART_ROWS; pyarrow's own row groups stay under it
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -39,7 +40,7 @@ class _File:
     """What follows a row's number, to say which file it is in."""
     partition: Mapping[str, str | None]
     names: Mapping[str, bool]
-    """Its columns, and whether each is text."""
+    """Its columns, and whether each is text with few different values."""
     groups: Sequence[int]
     stamp: tuple[int, int]
 
@@ -112,8 +113,11 @@ class _Groups:
 
     def read(self, names: Sequence[str], as_text: Collection[str]) -> Raw:
         columns = [name for name in names if name in self.file.names]
-        texts = [name for name in columns if self.file.names[name]]
-        with _opened(self.file.path, read_dictionary=texts, pre_buffer=False) as reader:
+        labels = [name for name in columns if self.file.names[name]]
+        about = _metadata(self.file.path, self.file.stamp)
+        with _opened(
+            self.file.path, metadata=about, read_dictionary=labels, pre_buffer=False
+        ) as reader:
             table = reader.read_row_groups(self.groups, columns, use_threads=False)
             return self.file.raw(table, self.rows, self.first, names)
 
@@ -133,6 +137,13 @@ def _opened(path: Path, **options: Any) -> Iterator[Any]:
         ) from None
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise damaged(f"'{path}'", error) from None
+
+
+@lru_cache(maxsize=4)
+def _metadata(path: Path, stamp: tuple[int, int]) -> Any:
+    """With thousands of row groups, parsing this for each part would cost more than the rows."""
+    with _opened(path) as file:
+        return file.metadata
 
 
 def _files_in(stored: Stored) -> list[Path]:
@@ -171,8 +182,9 @@ def _describe(path: Path, folder: Path | None) -> _File:
             raise CalibrantError(
                 f"More than one column of '{path}' is called {listing(repeated)}. Rename them."
             )
+        compact = _compact_columns(about.row_group(0)) if groups else set()
         names = {
-            field.name: pa.types.is_string(field.type) or pa.types.is_large_string(field.type)
+            field.name: field.type in (pa.string(), pa.large_string()) and field.name in compact
             for field in schema
             if not field.name.startswith(("__index_level_", "__null_dask_index__"))
         }
@@ -182,6 +194,12 @@ def _describe(path: Path, folder: Path | None) -> _File:
     pairs = (map(unquote, part.split("=", 1)) for part in inside.parts[:-1] if "=" in part)
     partition = {key: None if value == _NO_PARTITION else value for key, value in pairs}
     return _File(path, f" of {inside.as_posix()}", partition, names, groups, before)
+
+
+def _compact_columns(group: Any) -> set[str]:
+    """Those stored in under two bytes a row, as only a dictionary of few values can be."""
+    columns = map(group.column, range(group.num_columns))
+    return {c.path_in_schema for c in columns if c.total_uncompressed_size < 2 * group.num_rows}
 
 
 def _bundles(groups: Sequence[int]) -> Iterator[range]:

@@ -50,7 +50,7 @@ class Stored:
     @contextmanager
     def reading(self, *errors: type[BaseException]) -> Iterator[None]:
         """Turn a library's failure to read the file into a refusal."""
-        caught = (*DAMAGE, *errors)
+        caught: tuple[type[BaseException], ...] = (*DAMAGE, *errors)
         try:
             yield
         except CalibrantError:
