@@ -32,6 +32,7 @@ from calibrant.data.table import Table
 from calibrant.result import Result, Row, about
 from calibrant.words import listing, p_equals
 
+_FEW_ROWS = 15
 _FREEDMAN_LANE = (
     "Freedman, D., & Lane, D. (1983). A nonstochastic interpretation of reported significance "
     "levels. Journal of Business & Economic Statistics, 1(4), 292–298."
@@ -94,9 +95,14 @@ def permutation_tests(
         moves += ["dealt whole subjects out to the groups"] * bool(design.between)
         return _by_subjects(run, design, ss_type), "F", " and ".join(moves)
     layout, pooled = Layout.of(groups), pools(groups, equal_var, default=True)
-    contrasts = _contrasts(groups, layout.model.counts, ss_type)
+    contrasts = _contrasts(groups, 1.0 * layout.model.counts, ss_type)
     with run.job(1 if layout.deals(pooled) else len(contrasts)) as job:
         tests = layout.f_tests(contrasts, job, pooled=pooled)
+    if not pooled and layout.cluster is None and layout.model.counts.min() < _FEW_ROWS:
+        run.notes.append(
+            "Where variances differ a permutation test is only approximate, and with cells this "
+            "small it can reject a little too often."
+        )
     name = ("F" if one else "Pillai's trace") if pooled else "robust F"
     how = layout.how if layout.deals(pooled) else layout.flipping
     if len(tests) > 1:
@@ -124,7 +130,9 @@ def _by_subjects(run: Permutation, design: Repeated, ss_type: int | None) -> lis
     tests = []
     for term in factorial.terms(len(factors.names)) if ss_type and len(factors.names) > 1 else ():
         between, within = tuple(f for f in term if f < b), tuple(f - b for f in term if f >= b)
-        contrast, _ = factorial.hypothesis(factors.shape[:b], between, model.counts, ss_type or 3)
+        contrast, _ = factorial.hypothesis(
+            factors.shape[:b], between, 1.0 * model.counts, ss_type or 3
+        )
         with run.job() as job:
             tests.append(subjects.test(within, contrast, job, shuffle=not between))
     wholes, df, k = [], [], len(model.design)
@@ -142,7 +150,8 @@ def _bootstrapped(
 ) -> Result:
     boot = group_bootstrap(groups, options)
     boot.interval, boot.failure = None, "had an empty cell"
-    cells, rows = CellMeans(groups), {}
+    cells = CellMeans(groups)
+    rows: dict[str, list[Row]] = {}
     for basis, means in resampled_means(boot, groups).items():
         own = [row for row in base.rows if row.basis == basis]
         known, reported = np.isfinite(means.resampled).all(axis=1), not rows

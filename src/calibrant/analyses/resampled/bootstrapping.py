@@ -102,7 +102,7 @@ class Bootstrap:
         group: Any = None,
         null: float | None = None,
         limits: tuple[float, float] = (-np.inf, np.inf),
-        sizes: Mapping[str, Mapping[str, int | None]] | None = None,
+        sizes: Mapping[str, Mapping[str, Any]] | None = None,
         level: float | None = None,
         aside: bool = False,
     ) -> list[Row]:
@@ -136,7 +136,7 @@ class Bootstrap:
 
     def sizes(
         self, rows: Bools | None = None, labelled: Bools | None = None
-    ) -> dict[str, dict[str, int | None]]:
+    ) -> dict[str, dict[str, Any]]:
         """The `n` and `n_gold` on each basis, of all the rows or of some of them."""
         block = self.block
         rows = np.ones(len(block), bool) if rows is None else rows
@@ -182,7 +182,7 @@ class Bootstrap:
         unique = tuple(dict.fromkeys(notes))
         return Result(rows=tuple(rows), notes=unique, verdict=verdict, _about=about, **more)
 
-    def usable(self, known: Bools, label: str, *, reported: bool) -> bool:
+    def usable(self, known: Any, label: str, *, reported: bool) -> bool:
         """Whether enough resamples gave a value, as those of a `reported` row must."""
         failed = len(known) - int(np.count_nonzero(known))
         lost = f"{failed:,} of the {count(len(known), 'resample')} {self.failure}"

@@ -97,9 +97,9 @@ def debiased(
     )
     columns = np.arange(len(together.value)).reshape(len(parts), -1)
     units = _effective(boot)
+    take = together.take
     corrected = [
-        debias(*(together.take(part) for part in (own[:1], own[1:last:2], own[2:last:2])), units)
-        for own in columns.T
+        debias(take(own[:1]), take(own[1:last:2]), take(own[2:last:2]), units) for own in columns.T
     ]
     df, stretch = min((share * units) ** 2 / 12, _rarer(boot) ** 2 + 5), 1.0
     if smooth:
@@ -162,7 +162,7 @@ def _blended(boot: Bootstrap) -> list[dict[str, Values]]:
                 )
             continue
         own, *others = map(_centred, [scores, *chain.from_iterable(block.also.values())])
-        blend = own + sum(other * (other @ own / max(other @ other, 1e-300)) for other in others)
+        blend = own + sum(other * (other @ own / (other @ other + 1e-300)) for other in others)
         # Handing out the score's own values by rank keeps them fit for any statistic of it.
         known, blends[name] = np.flatnonzero(~np.isnan(scores)), scores.copy()
         blends[name][known[np.argsort(blend[known])]] = np.sort(scores[known])

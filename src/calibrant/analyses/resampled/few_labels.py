@@ -7,6 +7,7 @@ import numpy as np
 from calibrant.analyses.cautions import label_notes
 from calibrant.analyses.resampled.bootstrapping import Bootstrap, Found
 from calibrant.core.arrays import Floats, Ints
+from calibrant.core.resampling.bootstrap import Replicates
 from calibrant.core.resampling.debias import with_unseen_labels
 from calibrant.words import count, listing
 
@@ -37,10 +38,10 @@ def note_labels(boot: Bootstrap) -> None:
 
 def allow_for_unseen(
     boot: Bootstrap, found: Found, changes: Floats, kind: Ints, stream: int = 0
-) -> Found:
+) -> dict[str, Replicates]:
     """Let the replicates allow for 0/1 labels unlike those seen, if any are unseen."""
     if len(boot.block.labelled) == len(boot.block):
-        return found
+        return dict(found)
     rng = np.random.default_rng([boot.options.seed, stream])
     found, gold = dict(found), found["gold"].resampled
     for basis in ("corrected", "gold"):

@@ -128,7 +128,7 @@ class _Random(Draws):
         for span in self._spans(stratum, width if fused else max(width, self.count)):
             tiles = slice(span.start // TILE, -(-span.stop // TILE))
             plan = [np.ascontiguousarray(part[:, tiles]) for part in self._plan(stratum)]
-            values = np.require(columns(span), np.float64, "CW")
+            values = np.require(columns(span), np.float64, ["C", "W"])
             if fused and self.kernels and width == 1:
                 self.kernels.sums_of_one(*plan, values[0], out)
             elif fused and self.kernels:
@@ -242,7 +242,7 @@ def bootstrap(
     def without(batch: Batch) -> Floats:
         return statistic(_Without(units, group, batch.start + np.arange(len(batch)), batch.kernels))
 
-    deleted = run(without, Job(len(strata), 0), draws=cells, cells=cells, threaded=threaded)
+    deleted = run(without, Job(len(strata), 0), draws=draws, cells=cells, threaded=threaded)
     return Replicates(value, resampled, deleted, strata)
 
 

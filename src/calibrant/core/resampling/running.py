@@ -20,6 +20,7 @@ LARGE = 3e7
 MOST_KEPT = 50_000_000
 
 _MANY_SMALL = 3e8  # the same, for small jobs together
+_USUAL = 5_000  # a table that is large at this many resamples is large at fewer
 _THREADED = 3e6  # draws that repay the starting of threads
 _BATCH_DRAWS = 2**22
 _BATCH_CELLS = 2**19
@@ -61,9 +62,9 @@ def run(
     nothing else, so the answer is the same on any number of threads.
     """
     total = job.n_resamples
-    large = draws * max(total, 500) >= LARGE
+    large = draws * max(total, _USUAL) >= LARGE
     kernels = _kernels(large, draws * total)
-    size = min(max(_BATCH_DRAWS // draws, 16), max(_BATCH_CELLS // cells, 1))
+    size = min(max(_BATCH_DRAWS // (1 if large else 8) // draws, 16), max(_BATCH_CELLS // cells, 1))
     size = min(size, 4096 if threaded else 16)
     key = streams.words(streams.root(job.seed), job.stream + 1, job.stream)[0]
 

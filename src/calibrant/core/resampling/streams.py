@@ -22,7 +22,7 @@ TILE = 1024
 
 def root(seed: int) -> Keys:
     """The one key from which a run's others descend."""
-    return np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    return np.random.SeedSequence(seed).generate_state(1, np.uint64).astype(np.uint64)
 
 
 def words(keys: Keys, stop: int, start: int = 0) -> Keys:

@@ -1,5 +1,7 @@
 """Histograms of a statistic over resamples, with its observed value marked."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
@@ -52,7 +54,12 @@ def _histogram(
     edges = _edges(values[np.isfinite(values)])
     values = np.clip(values, edges[0], edges[-1])  # the far tails join the outermost bars
     lower, upper = (np.histogram(values[part], edges)[0] for part in (marked, ~marked))
-    bars = {"x": edges[:-1], "width": np.diff(edges), "align": "edge", "linewidth": 0}
+    bars: dict[str, Any] = {
+        "x": edges[:-1],
+        "width": np.diff(edges),
+        "align": "edge",
+        "linewidth": 0,
+    }
     ax.bar(height=upper, bottom=lower, color=colours[1], **bars)
     ax.bar(height=lower, color=colours[0], label=name if marked.any() else None, **bars)
     ax.set_ylim(0, (lower + upper).max() * 1.05)
