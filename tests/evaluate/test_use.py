@@ -173,6 +173,8 @@ def test_a_large_table_gives_small_output():
     assert np.trapezoid(roc["tpr"], roc["fpr"]) == pytest.approx(result["auc"].estimate, abs=1e-5)
     assert len(json.dumps(result.to_dict())) < 600_000
     assert len(page(result)) < 200_000
+    ratings = cb.Study({name: rng.random(50_000) for name in "sy"}).evaluate("s", gold="y", **QUICK)
+    assert len(page(ratings)) < 200_000
 
 
 def test_the_command_prints_the_table_and_writes_a_page(table, command, tmp_path):

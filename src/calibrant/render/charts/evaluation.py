@@ -134,10 +134,10 @@ def measures(
 def agreement(
     ax: Axes, result: Result, *, score: Floats, gold: Floats, rows: Floats, name: str
 ) -> None:
-    area = np.maximum(
-        rows / rows.max() * (14 if rows.max() == 1 else min(14 * rows.max(), 90)), 1.5
-    )
-    ax.scatter(score, gold, s=area, color=style.BLUE, alpha=0.55, linewidths=0)
+    widths = np.ceil(np.sqrt(rows / rows.max() * min(14 * rows.max(), 120)))
+    for width in np.unique(widths):  # an SVG holds each size of marker once
+        x, y = score[widths == width], gold[widths == width]
+        ax.plot(x, y, "o", markersize=width, markeredgewidth=0, color=style.BLUE, alpha=0.6)
     low, high = max(score.min(), gold.min()), min(score.max(), gold.max())
     if low < high:
         ax.plot([low, high], [low, high], **_DASHED)
