@@ -80,8 +80,8 @@ def _rng(*settings: object) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(repr(settings).encode()))
 
 
-def _coverage(repetitions: int) -> Iterator[dict[str, object]]:
-    for strategy, rounds, world in CELLS:
+def _coverage(cells: tuple, repetitions: int) -> Iterator[dict[str, object]]:
+    for strategy, rounds, world in cells:
         everyone, rng = world.population(), _rng(world, strategy, rounds)
         truth = {"mean": everyone["u"].mean(), "r": np.corrcoef(everyone["u"], everyone["v"])[0, 1]}
         ends = defaultdict(list)
@@ -196,8 +196,8 @@ def _real(repetitions: int, n: int = 200) -> Iterator[dict[str, object]]:
 
 
 def main(repetitions: int) -> None:
-    print_table("Coverage / mean width of corrected 95% intervals", _coverage(repetitions))
+    print_table("Coverage / mean width of corrected 95% intervals", _coverage(CELLS, repetitions))
     # A mean width needs fewer repetitions than a coverage.
-    print_table("Labels saved on a 5% class", _rare(max(repetitions // 5, 20)))
+    print_table("Labels saved on a 5% class", _rare(max(repetitions // 10, 20)))
     if SHARED.is_dir():
         print_table("Labels saved on real tables", _real(max(repetitions // 10, 20)))

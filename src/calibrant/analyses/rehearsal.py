@@ -21,8 +21,8 @@ Rerun = Callable[[Table, Call], Result]
 
 MOST_ROWS = 50_000
 """Of a table that is drawn many times over."""
-_REPETITIONS, _FEWEST, _SECONDS = 1000, 40, 20.0
-_INNER_RESAMPLES = 399
+_REPETITIONS, _FEWEST, _SECONDS = 500, 25, 20.0
+_INNER_RESAMPLES = 199
 
 
 @dataclass
@@ -89,7 +89,7 @@ class Rehearsal:
         refusals: list[CalibrantError] = []
         with progress("Resampling", wanted) as advance:
             for done in range(wanted):
-                if done >= _FEWEST and done % 10 == 0 and time.monotonic() > deadline:
+                if done >= _FEWEST and time.monotonic() > deadline:
                     self.notes.append(
                         f"Stopped after {done} tables to save time. Set n_resamples for a fixed "
                         "number."

@@ -26,10 +26,11 @@ def f_power(noncentrality: ArrayLike, df: float, df_error: float, critical_f: fl
     log_weight = np.where(mean < 1e7, exact, -np.square(j - mean) / np.maximum(2 * mean, 1))
     weight = np.exp(log_weight - log_weight.max(axis=-1, keepdims=True))
     ratio = df * critical_f / df_error
-    if ratio < 1:
-        beyond = special.betaincc(df / 2 + j, df_error / 2, ratio / (1 + ratio))
+    beyond, matters = np.zeros_like(weight), weight > 1e-17
+    if ratio < 1e-4:  # where 1 / (1 + ratio) would lose its digits
+        beyond[matters] = special.betaincc(df / 2 + j[matters], df_error / 2, ratio / (1 + ratio))
     else:
-        beyond = special.betainc(df_error / 2, df / 2 + j, 1 / (1 + ratio))
+        beyond[matters] = special.betainc(df_error / 2, df / 2 + j[matters], 1 / (1 + ratio))
     return np.minimum((weight * beyond).sum(axis=-1) / weight.sum(axis=-1), 1.0)
 
 

@@ -101,9 +101,14 @@ class Design:
         return sum(w * (math.tanh(at + reach) - math.tanh(at - reach)) for at, w in points)
 
     def _score_width(self, n: float, n_gold: float, error: float) -> float:
-        """Each end of a score interval allows for errors, in one class, that no label shows."""
-        clustered = self.cluster_size > 1
-        c = critical(self.level, self.df(n, n_gold) if clustered else math.inf)
+        """A score interval allows for errors in either class that no label shows.
+
+        That matters less, the more errors the labels can be expected to hold. A class with few
+        labels has a variance that is on average underestimated.
+        """
+        c = critical(self.level, self.df(n, n_gold) if self.cluster_size > 1 else math.inf)
         unseen = c / n_gold * (1 - n_gold / n)
-        seen, shares = error / (1 + 2 * c * unseen), (self.proportion, 1 - self.proportion)
-        return min(c * sum(math.hypot(seen, unseen / (1 + c * unseen / x)) for x in shares), 1.0)
+        errors = n_gold**2 * max(error**2 - self.error(n, n) ** 2, 0)
+        seen = 2 * error / (1 + unseen / (2 * self._variance))
+        classes = sum(unseen / (1 + unseen / x) for x in (self.proportion, 1 - self.proportion))
+        return min(c * (seen + 0.7 * classes / math.sqrt(1 + errors)), 1.0)

@@ -132,7 +132,7 @@ class Labelling(Base):
             The labels to leave in each table. By default as many as the study has, or a quarter
             of the rows where it has them all.
         n_resamples
-            The number of tables: by default 1000, or as many as 20 seconds allow.
+            The number of tables: by default 500, or as many as 20 seconds allow.
 
         Returns
         -------
@@ -172,7 +172,7 @@ class Labelling(Base):
         term
             The test in question; by default the analysis's first.
         n_resamples
-            The number of studies: by default 1000, or as many as 20 seconds allow.
+            The number of studies: by default 500, or as many as 20 seconds allow.
 
         Returns
         -------
