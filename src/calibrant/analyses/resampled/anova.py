@@ -95,7 +95,7 @@ def permutation_tests(
         moves += ["dealt whole subjects out to the groups"] * bool(design.between)
         return _by_subjects(run, design, ss_type), "F", " and ".join(moves)
     layout, pooled = Layout.of(groups), pools(groups, equal_var, default=True)
-    contrasts = _contrasts(groups, 1.0 * layout.model.counts, ss_type)
+    contrasts = _contrasts(groups, layout.model.counts.astype(float), ss_type)
     with run.job(1 if layout.deals(pooled) else len(contrasts)) as job:
         tests = layout.f_tests(contrasts, job, pooled=pooled)
     if not pooled and layout.cluster is None and layout.model.counts.min() < _FEW_ROWS:
@@ -131,7 +131,7 @@ def _by_subjects(run: Permutation, design: Repeated, ss_type: int | None) -> lis
     for term in factorial.terms(len(factors.names)) if ss_type and len(factors.names) > 1 else ():
         between, within = tuple(f for f in term if f < b), tuple(f - b for f in term if f >= b)
         contrast, _ = factorial.hypothesis(
-            factors.shape[:b], between, 1.0 * model.counts, ss_type or 3
+            factors.shape[:b], between, model.counts.astype(float), ss_type or 3
         )
         with run.job() as job:
             tests.append(subjects.test(within, contrast, job, shuffle=not between))

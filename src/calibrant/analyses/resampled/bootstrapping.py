@@ -166,7 +166,7 @@ class Bootstrap:
         ]
         methods = [
             about.methods,
-            f"The bootstrap drew {how} (seed {options.seed}){intervals}.",
+            f"The bootstrap drew {how} from the seed {options.seed}{intervals}.",
             _P_VALUE * bool(self.interval and about.tests),
             *self.methods,
         ]
