@@ -161,6 +161,15 @@ def test_two_rounds_combine(table, truth, tmp_path):
             cb.Study(stale, cb.Measured("score", gold="human")).with_labels(filled, key="id")
 
 
+def test_two_rounds_may_come_back_together(table, truth):
+    first = cb.Study(table, cb.Measured("score")).to_label(30, strategy="uncertainty", rng=1)
+    study = cb.Study(first, cb.Measured("score"))
+    second = study.to_label(30, strategy="stratified", rng=2)
+    labels = pd.concat([labels_for(first, truth), labels_for(second, truth)])
+    expected = by_hand(second, truth, first["to_label"] | second["to_label"])
+    assert same(study.with_labels(labels, key="id"), expected)
+
+
 @pytest.mark.parametrize(
     ("lines", "words"),
     [
@@ -186,7 +195,7 @@ def test_other_refusals(table, truth, tmp_path):
         ({"text": ["plain"], "human": [1]}, "text", "'plain' at row 1 matches 25 rows"),
         ({"row": ["001"], "human": [1]}, "id", "no key column 'id'"),
         ({"id": ["001"], "a": [1], "b": [1]}, "id", "not clear which of 'a' and 'b'"),
-        (table, "id", "no labels in the labels that the table lacks"),
+        (table, "id", "no labels in the table of labels that the study lacks"),
     ]:
         with pytest.raises(cb.CalibrantError, match=words):
             study.with_labels(labels, key=key)
@@ -195,7 +204,7 @@ def test_other_refusals(table, truth, tmp_path):
     with pytest.raises(cb.CalibrantError, match="sorted apart"):
         study.with_labels(sheet.assign(id=sorted(sheet["id"])), key="id")
     worded = sheet.assign(gold_label=[*sheet["gold_label"][:-1], "unsure"])
-    with pytest.raises(cb.CalibrantError, match=r"labelled at line \d+ of the labels"):
+    with pytest.raises(cb.CalibrantError, match=r"labelled at line \d+ of the table of"):
         study.with_labels(worded, key="id").mean("score")
 
 
@@ -208,7 +217,7 @@ def test_earlier_labels_are_kept_and_may_be_repeated_in_any_spelling(table, trut
     study = cb.Study(table, cb.Measured("score", gold="human", positive="yes"))
     result = study.with_labels(labels, key="id").mean("score")
     assert result.row("mean", "gold").estimate == pytest.approx(truth[:49].mean())
-    assert any("1 row of the labels came back without" in note for note in result.notes)
+    assert any("1 row of the table of labels came back without" in note for note in result.notes)
     assert study.mean("score")["mean"].n_gold == 20 and table.equals(before)
 
 

@@ -191,7 +191,7 @@ def _result(rehearsal: Rehearsal, trials: list[_Trial], labels: int, level: floa
                 "coverage": f"How often the interval of {row_name(truth)} held the true value.",
                 "width": "The mean width of that interval.",
             },
-            charts=(Chart("planning.caterpillar", "Do the intervals cover?", caption, data),),
+            charts=(Chart("planning.caterpillar", "Coverage of the intervals", caption, data),),
             methods=(
                 f"The intervals were checked on {count(rehearsal.answered, 'table')} resampled "
                 f"from the labelled rows, each with all but about {labels:,} labels hidden."

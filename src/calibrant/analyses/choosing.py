@@ -56,14 +56,21 @@ class Draw:
 
     table: Table
     """The table with the columns `to_label` and `label_probability`."""
+    taken: Bools
+    """The rows of earlier rounds."""
     rows: Ints
     """The chosen rows, shuffled, with those of a whole cluster together."""
     gold: tuple[str, ...]
     """The columns that coders are to fill."""
     telling: tuple[str, ...]
     """The columns that would tell coders what a model, or another coder, said."""
-    later: bool
     notes: tuple[str, ...]
+
+    def with_earlier_rounds(self) -> Table:
+        """The table in which `to_label` marks every row that any round has chosen."""
+        marked = self.taken.copy()
+        marked[self.rows] = True
+        return replace(self.table, source=Widened(self.table.source, {CHOSEN: pd.Series(marked)}))
 
 
 def choose_rows(table: Table, request: Request, rng: np.random.Generator) -> Draw:
@@ -100,10 +107,10 @@ def choose_rows(table: Table, request: Request, rng: np.random.Generator) -> Dra
     }
     return Draw(
         Table(Widened(source, columns), {**table.measured, **declared}, table.cluster),
+        taken,
         rows[np.argsort(rng.permutation(unit.max() + 1)[unit[rows]], kind="stable")],
         gold,
         _telling(table, request),
-        bool(taken.any()),
         tuple(_notes(chunk, table.cluster, taken | chosen, request)),
     )
 

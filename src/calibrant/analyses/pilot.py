@@ -107,6 +107,12 @@ def _same(result: Result, test: Row, basis: str) -> Row | None:
     return next((row for row in rows if (row.term, row.group, row.basis) == wanted), None)
 
 
+def _other_sizes(outlook: Outlook, n: int) -> pd.DataFrame:
+    sizes = np.array([math.ceil(n / 2), 2 * n, 4 * n])
+    power, low, high = outlook.powers(sizes / n)
+    return pd.DataFrame({"n": sizes, "power": power, "conf_low": low, "conf_high": high})
+
+
 def _result(rehearsal: Rehearsal, test: Row, row: Row, outlook: Outlook, n: int) -> Result:
     pool, power = rehearsal.pool, row.estimate or 0.0
     unit = f"levels of {pool.unit}" if pool.unit else "rows"
@@ -129,11 +135,7 @@ def _result(rehearsal: Rehearsal, test: Row, row: Row, outlook: Outlook, n: int)
     notes.append("A pilot that was followed up because it looked promising overstates the effect.")
     return Result(
         rows=(row,),
-        tables={
-            "curve": pd.DataFrame(
-                {"n": sizes.astype(int), "power": curve, "conf_low": low, "conf_high": high}
-            )
-        },
+        tables={"other_sizes": _other_sizes(outlook, n)},
         verdict=verdict,
         notes=tuple(notes),
         _about=About(
@@ -141,7 +143,10 @@ def _result(rehearsal: Rehearsal, test: Row, row: Row, outlook: Outlook, n: int)
             meanings={"power": "The chance of a significant result in the study to come."},
             charts=(
                 Chart(
-                    "planning.power", "Power against the size", caption, data | {"x_label": unit}
+                    "planning.power",
+                    "Power against the size of the study",
+                    caption,
+                    data | {"x_label": unit},
                 ),
             ),
             methods=(

@@ -20,7 +20,7 @@ class Widened(Source):
     def __init__(self, source: Source, columns: Mapping[str, pd.Series]) -> None:
         self.names = list(dict.fromkeys([*source.names, *columns]))
         self.path, self.reading = source.path, getattr(source, "reading", {})
-        self.joined = getattr(source, "joined", None)
+        self.joined, self.index = getattr(source, "joined", None), getattr(source, "index", None)
         self._source, self._columns = source, columns
 
     def load(self, names: Sequence[str]) -> Chunk:
@@ -81,6 +81,7 @@ class Joined(Source):
     def __init__(self, source: Source, join: Join, notes: Sequence[str], path: Path | None) -> None:
         self.names = list(dict.fromkeys([*source.names, *join.columns]))
         self.path, self.streams = source.path, source.streams
+        self.index = getattr(source, "index", None)
         # How to open the table again, for the record of a study.
         self.reading = getattr(source, "reading", {})
         key = join.index.names
@@ -129,8 +130,11 @@ class Joined(Source):
 
 
 def whole_frame(source: Source) -> pd.DataFrame:
-    """A copy of all of a table."""
-    return pd.DataFrame(dict(source.load(source.names).columns), copy=True)
+    """A copy of all of a table, with the index that it came with."""
+    frame = pd.DataFrame(dict(source.load(source.names).columns), copy=True)
+    if (index := getattr(source, "index", None)) is not None:
+        frame.index = index
+    return frame
 
 
 def is_blank(column: pd.Series) -> np.ndarray:

@@ -156,7 +156,7 @@ class _Merge:
         candidates = [GOLD] if sheet.find(GOLD) else self._informative()
         if not candidates:
             raise CalibrantError(
-                f"There are no labels in {sheet.title} that the table lacks. Check that it is the "
+                f"There are no labels in {sheet.title} that the study lacks. Check that it is the "
                 "filled copy, and name its column of labels as gold."
             )
         if len(lacking) > 1 or (lacking and len(candidates) > 1):

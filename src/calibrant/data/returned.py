@@ -39,7 +39,7 @@ class Returned:
             if labels != "-" and (text := [name for name in text if name in self._source.names]):
                 self._source = open_file(labels, verbatim=text)
         else:
-            self.title, self._source = "the labels", as_source(labels)
+            self.title, self._source = "the table of labels", as_source(labels)
         self.path = self._source.path
         self._names = _by_tidy_name(self._source.names)
         for name in self.key:

@@ -66,9 +66,9 @@ def coding_sheet(draw: Draw, key: Sequence[str], show: Sequence[str] | None) -> 
             sheet[name] = spelled(sheet[name])
     for name in draw.gold:
         sheet[name] = None
-    chances = chunk[sheets.CHANCE].iloc[draw.rows]
+    chances, later = chunk[sheets.CHANCE].iloc[draw.rows], bool(draw.taken.any())
     sheet[sheets.CODE] = [
-        sheets.encode(text, chance, later=draw.later)
+        sheets.encode(text, chance, later=later)
         for text, chance in zip(every_key[draw.rows], chances, strict=True)
     ]
     return sheet

@@ -89,7 +89,10 @@ class Labelling(Base):
             path, names = sheet.new_file(out, sheet.SHEETS), key_names(key, draw.table.source.names)
             shown = None if show is None else as_names(show)
             sheet.write_sheet(path, sheet.coding_sheet(draw, names, shown), draw.gold)
-        self._draws = ((self._table, draw.table), *self._draws)[:_REMEMBERED_DRAWS]
+        self._draws = (
+            (self._table, draw.with_earlier_rounds()),
+            *self._draws[: _REMEMBERED_DRAWS - 1],
+        )
         return whole_frame(draw.table.source)
 
     def with_labels(self, labels: Any, *, key: str | Sequence[str]) -> Self:
