@@ -146,6 +146,12 @@ def test_a_published_q_gives_an_audit_with_no_error_link():
     assert "unchecked" in result.verdict
 
 
+def test_a_published_q_that_the_data_refute_gives_no_finding():
+    result = cb.Study(draw(link=2), cb.Measured("score", q=0.56)).audit("score", "v")
+    assert result.finding == "unclear"
+    assert "not to be trusted" in result.verdict
+
+
 def test_two_measured_columns_are_both_audited():
     table = draw()
     table["guess"] = table["v"] + np.random.default_rng(5).normal(size=4_000)

@@ -96,6 +96,11 @@ def test_a_constant_column_is_refused(column):
         correlate(table)
 
 
+def test_a_column_with_no_scores_is_refused():
+    with pytest.raises(cb.CalibrantError, match="No row has a value"):
+        correlate(draw() | {"score": np.full(600, np.nan)})
+
+
 def test_labels_chosen_by_score_get_a_warning_unless_their_chances_are_given():
     table = draw()
     for chosen in (table["score"] > 1.2, np.abs(table["score"]) > 1.6):

@@ -96,6 +96,19 @@ def test_rows_without_a_score_stay_in_the_corrected_mean():
     assert "no score in" in result.notes[0]
 
 
+def test_rows_with_neither_score_nor_label_get_a_warning():
+    table = draw()
+    table["score"][np.isnan(table["gold"]) & (table["u"] > 0.8)] = np.nan
+    assert "none of them is labelled" in measured(table).mean("score").notes[0]
+
+
+def test_a_positive_class_that_the_labels_missed_has_a_share_near_zero():
+    table = draw()
+    table["gold"] = np.where(np.isnan(table["gold"]), None, "safe")
+    row = measured(table, positive="toxic").mean("score")["mean"]
+    assert row.estimate == 0 < row.conf_high < 0.1
+
+
 def test_corrected_shares_are_stratified_by_predicted_class_whatever_its_letter_case():
     rng = np.random.default_rng(3)
     truth = rng.choice(["a", "b", "tie"], 500)

@@ -14,7 +14,7 @@ from calibrant.core.sums import Gold, Layout, Sums, summarise
 from calibrant.data.prepared import Block, Prepared
 from calibrant.data.variables import Values
 from calibrant.errors import CalibrantError
-from calibrant.words import count
+from calibrant.words import count, listing
 
 _MOST_CELLS = 2**23  # of a design that is built at one time
 
@@ -88,6 +88,11 @@ class Fit:
         shape = {name: len(self.prepared.levels(name)) for name in self.cells}
         step = partial(_sums, self.design, self.layout, shape, self.prepared.source.streams)
         sums = self.prepared.fold(step, operator.add)
+        if not sums.total[0, 0] and not self.prepared.measured:
+            raise CalibrantError(
+                f"No row has a value for each of {listing(self.prepared.variables)}. Check that "
+                "these are the columns you meant."
+            )
         if sums.cluster is not None and sums.units.count < 2:
             raise CalibrantError(
                 f"All rows are in one cluster of '{self.prepared.cluster}', so there is nothing "

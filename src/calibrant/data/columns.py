@@ -29,7 +29,8 @@ def numbers(chunk: Chunk, name: str) -> Floats:
         if np.isnan(parsed).any():
             word = int(np.argmax(np.isnan(parsed)))
             remedy = (
-                "For a column of classes, name the one that counts as 1 with positive."
+                "Code its classes as 0 and 1 or, if a model measured it, name the class that "
+                "counts as 1 with positive."
                 if np.isnan(parsed).all()
                 else "Correct that cell, or leave it empty if the value is missing."
             )

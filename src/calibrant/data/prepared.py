@@ -76,6 +76,8 @@ class Tally:
     dropped: int
     blanks: Counter[str]
     """The empty cells of each ordinary column, and the rows without each score."""
+    scoreless_labels: Counter[str]
+    """The labelled rows without each score."""
     unused_labels: int
 
     def __add__(self, other: "Tally") -> "Tally":
@@ -85,6 +87,7 @@ class Tally:
             self.gold_clusters | other.gold_clusters,
             self.dropped + other.dropped,
             self.blanks + other.blanks,
+            self.scoreless_labels + other.scoreless_labels,
             self.unused_labels + other.unused_labels,
         )
 
@@ -169,12 +172,7 @@ class Prepared:
                 f"Dropped {count(tally.dropped, 'row')} with no value for "
                 f"{listing(blank, last='or')}."
             )
-        notes += [
-            f"'{name}' has no score in {count(tally.blanks[name], 'row')}. The corrected estimate "
-            "keeps them, as such rows are rarely random; the naive one drops them."
-            for name in self.measured
-            if tally.blanks[name]
-        ]
+        notes += [_scoreless_note(name, tally) for name in self.measured if tally.blanks[name]]
         if tally.unused_labels:
             notes.append(
                 f"Left {count(tally.unused_labels, 'label')} unused: a gold row needs a label "
@@ -237,10 +235,13 @@ def _read(
     blanks = Counter({name: int(mask.sum()) for name, mask in absent.items()})
     if absent:
         block = block.take(~reduce(np.logical_or, absent.values()))
-    blanks += {name: np.count_nonzero(is_missing(block.values[name])) for name in measured}
+    scoreless = {name: is_missing(block.values[name]) for name in measured}
+    blanks += Counter({name: np.count_nonzero(mask) for name, mask in scoreless.items()})
+    labelled = Counter({name: int(mask[block.labelled].sum()) for name, mask in scoreless.items()})
     gold_clusters = set() if block.cluster is None else set(block.cluster[block.labelled].tolist())
     dropped = len(chunk) - len(block)
-    return block, Tally(len(block), len(block.labelled), gold_clusters, dropped, blanks, unused)
+    n, n_gold = len(block), len(block.labelled)
+    return block, Tally(n, n_gold, gold_clusters, dropped, blanks, labelled, unused)
 
 
 def _with_gold(block: Block, measured: Mapping[str, Variable], chunk: Chunk) -> tuple[Block, int]:
@@ -256,6 +257,20 @@ def _with_gold(block: Block, measured: Mapping[str, Variable], chunk: Chunk) -> 
     also = {name: variable.other_scores(chunk) for name, variable in measured.items()}
     also = {name: scores for name, scores in also.items() if scores}
     return replace(block, also=also, labelled=rows, gold=gold_block), int(unused)
+
+
+def _scoreless_note(name: str, tally: Tally) -> str:
+    opening = f"'{name}' has no score in {count(tally.blanks[name], 'row')}"
+    # Were the labels random, so many such rows would all be missed one time in twenty.
+    if not tally.scoreless_labels[name] and tally.blanks[name] * tally.n_gold > 3 * tally.n:
+        return (
+            f"Warning: {opening}, and none of them is labelled. The corrected estimate has to take "
+            "them for average rows, which they rarely are. Label some of them."
+        )
+    return (
+        f"{opening}. The corrected estimate keeps them, as such rows are rarely random; the naive "
+        "one drops them."
+    )
 
 
 def _gold_rows(block: Block) -> Block:

@@ -65,5 +65,7 @@ class Source(ABC):
     def require(self, names: Iterable[str]) -> None:
         """Refuse a name that is not a column."""
         for name in names:
+            if not isinstance(name, str):
+                raise CalibrantError(f"A column is named by one piece of text, not by {name!r}.")
             if name not in self.names:
                 raise CalibrantError(f"There is no column '{name}'. {suggestion(name, self.names)}")

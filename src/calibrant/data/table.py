@@ -33,6 +33,7 @@ class Table:
 
     def holds_classes(self, name: str) -> bool:
         """Whether a column is text that no `positive` turns into 0 and 1."""
+        self.source.require([name])
         measured = self.measured.get(name)
         if measured and measured.positive is not None:
             return False
@@ -55,6 +56,7 @@ class Table:
         labels is refused, unless it has a `published` accuracy and the analysis can use one.
         """
         names, cluster = [*numbers, *factors], unit or self.cluster
+        self.source.require(names)
         for name in names:
             if names.count(name) > 1:
                 raise CalibrantError(f"'{name}' is named twice. Use different columns.")
@@ -170,7 +172,8 @@ def _variable(
     scores = {} if scored else _spellings(found[name])
     if measured.positive is not None:
         known = scores | labels
-        if spelling(measured.positive) not in known:
+        # One class alone is what a few labels show of a rare one.
+        if len(known) > 1 and spelling(measured.positive) not in known:
             raise CalibrantError(
                 f"The positive class '{measured.positive}' does not occur in "
                 f"{listing([name, *coders], last='or')}. "
@@ -179,11 +182,12 @@ def _variable(
     if labels and scores and not labels.keys() & scores.keys():
         raise CalibrantError(
             f"'{name}' has the classes {listing(scores.values())}, but its gold has "
-            f"{listing(labels.values())}. Spell the classes alike in both columns."
+            f"{listing(labels.values())}. Spell the classes alike in both columns or, if the "
+            "score stands for one class, name it with positive."
         )
     if measured.positive is not None:
         others = [x for key, x in (scores | labels).items() if key != spelling(measured.positive)]
-        positive = (scores | labels)[spelling(measured.positive)]
+        positive = (scores | labels).get(spelling(measured.positive), measured.positive)
         rest = others[0] if len(others) == 1 else f"not {positive}"
         return Variable(name, measured, (rest, positive) if factor else None, scored)
     if scored and set(labels.values()) != {0, 1}:

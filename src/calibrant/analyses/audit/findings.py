@@ -84,9 +84,17 @@ class Findings:
         return float(sphere.link(q.estimate, self.naive.estimate, 0.0))
 
     @property
+    def contradicted(self) -> bool:
+        """Whether dividing by a published accuracy passed ±1, which refutes its assumption."""
+        published = any(self.labelled(j) is None for j in self.instruments)
+        return published and abs(self.corrected.estimate or 0) == 1 > abs(self.naive.estimate)
+
+    @property
     def finding(self) -> str:
         """How the naive correlation stands to the corrected interval."""
         rho, row = self.naive.estimate, self.corrected
+        if self.contradicted:
+            return "unclear"
         plausible = row.conf_low <= rho <= row.conf_high
         if row.conf_low <= 0 <= row.conf_high:
             return "unclear" if plausible else "inflated"

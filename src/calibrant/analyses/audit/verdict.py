@@ -58,7 +58,7 @@ def notes(found: Findings) -> list[str]:
         if rows is None:
             continue
         if q is None:
-            notes.append(f"'{name}' does not vary on the labelled rows, so its q is unknown.")
+            notes.append(f"q is unknown: '{name}' or its gold does not vary on the labelled rows.")
         elif abs(q.estimate) == 1:
             notes.append(
                 f"'{name}' matches its gold on all {len(rows.gold):,} labelled rows, which leaves "
@@ -112,6 +112,11 @@ def _consequence(found: Findings) -> str:
 
 def _what_would_tell(found: Findings) -> str:
     row = found.corrected
+    if found.contradicted:
+        return (
+            "But the scores follow the outcome more closely than they follow the gold, which plain "
+            "noise cannot do. So that figure is not to be trusted: it takes gold labels."
+        )
     if row.estimate is None:
         return "It takes more labels, at least three in each class, to say anything."
     opening = "That leaves room for either sign"
@@ -142,6 +147,8 @@ def _errors(found: Findings) -> str:
             f"to '{other}'; these data cannot say which of the two is at fault. So the sign risk "
             f"({risk}), which assumes errors of plain noise, does not hold here."
         )
+    if found.contradicted:
+        return ""
     if found.labelled() is None:
         opening = "All of this assumes that the model's errors are plain noise, which is unchecked."
     elif found.links[0] is None:
