@@ -151,17 +151,17 @@ def _coverage_lines(worlds: Iterable[World], target: Target, repetitions: int) -
 
 def width_ratio(world: World, target: Target, repetitions: int) -> float:
     """The corrected interval's mean width over that of the classical call on the labelled rows."""
-    rng, widths = world.rng(), []
-    for _ in range(repetitions):
+    rng = world.rng()
+
+    def once() -> dict[str, Interval]:
         columns = _draw(world, rng)
         labelled = {name: column[~np.isnan(columns["gold"])] for name, column in columns.items()}
-        studies = world.study(columns), cb.Study(labelled | {"score": labelled["gold"]})
-        try:
-            rows = [target.call(study)[target.term] for study in studies]
-        except cb.CalibrantError:
-            continue
-        widths.append([row.conf_high - row.conf_low for row in rows])
-    return float(np.divide(*np.mean(widths, axis=0)))
+        classical = target.call(cb.Study(labelled | {"score": labelled["gold"]}))
+        corrected = target.call(world.study(columns))
+        return intervals(classical, target.term) | intervals(corrected, target.term)
+
+    width = coverage(once, 0, repetitions).width
+    return width["corrected"] / width["observed"]
 
 
 def _width_lines(repetitions: int) -> Iterator[dict]:

@@ -99,6 +99,15 @@ def test_unbalanced_designs_agree_with_statsmodels(table, factors, ss_type):
     assert f_of(result["(model)"]) == close([fit.fvalue, fit.df_model, fit.df_resid, fit.f_pvalue])
 
 
+@pytest.mark.parametrize("gap", [0, 8])
+def test_partial_eta_squared_has_the_noncentral_f_interval(table, gap):
+    study = cb.Study(table.assign(y=table.y + gap * (table.b == "k")))
+    result = study.anova("y", between="b", confidence_level=0.9)
+    ends = result.tables["effect_sizes"].loc[1, ["conf_low", "conf_high"]].to_numpy(float)
+    tails = stats.ncf.cdf(result["b"].statistic, 2, 237, 237 * ends / (1 - ends))
+    assert tails == approx([0.95, 0.05], abs=1e-3 if gap else 1e-7)
+
+
 def test_welch_agrees_with_r(from_r):
     result = cb.Study(from_r["data"]).anova("y6", between="a", equal_var=False)
     assert f_of(result["a"]) == close(from_r["welch"])
@@ -202,7 +211,7 @@ def test_ranges_agree_with_scipy(table, adjust):
 def test_the_studentized_range_agrees_with_scipy(groups):
     q, df = np.array([0.3, 4, 40, 5, 6, 4.5]), np.array([3, 1, 2, 7.5, 60, 5000])
     assert range_tail(q, groups, df) == approx(stats.studentized_range.sf(q, groups, df), abs=1e-9)
-    many = np.linspace(2, 300, 30)
+    many = np.linspace(2, 300, 50)
     assert range_tail(range_quantile(0.05, groups, many), groups, many) == close(0.05)
 
 

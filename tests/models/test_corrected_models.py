@@ -7,6 +7,7 @@ from pytest import approx
 
 import calibrant as cb
 from benchmarks.validity.comparisons import TARGETS, effect_for, group_rejections, simulate
+from benchmarks.validity.designs import DESIGNS, rejected
 from benchmarks.validity.worlds import World
 
 TRUTHS = {"score": "y", "yes_ai": "yes", "b_ai": "b"}
@@ -121,6 +122,19 @@ def test_labels_in_whole_pairs_give_one_answer_from_wide_and_long_tables(table):
     assert [row.conf_low for row in found.rows] == approx([row.conf_low for row in expected.rows])
 
 
+@pytest.mark.parametrize("alternative", ["two-sided", "less", "greater"])
+@pytest.mark.parametrize("formula", ["x ~ score", "I(-x) ~ score", "z ~ score"])
+def test_the_interval_of_a_measured_predictor_ends_where_its_test_rejects(
+    table, formula, alternative
+):
+    study = measured(table.assign(score=table["count"]))
+    row = study.regress(formula, alternative=alternative)["score"]
+    for end in filter(np.isfinite, (row.conf_low, row.conf_high)):
+        assert study.regress(formula, alternative=alternative, null=end)["score"].p_value == approx(
+            0.05
+        )
+
+
 def test_rows_that_a_model_put_in_other_levels_still_count(table):
     row = measured(table).compare("x", by="b_ai", levels=["m", "k"])["difference"]
     assert row.n == len(table)
@@ -199,6 +213,13 @@ def test_intervals_cover_where_the_naive_ones_do_not(target, world):
     assert found.covered["naive"] < 0.6
     assert found.width["corrected"] < found.width["gold"]
     assert not found.refused
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_other_designs_are_not_fooled_by_the_scores(name):
+    rates = rejected(name, 40)
+    assert rates["corrected"] <= 0.15  # 0.05, and three standard errors
+    assert rates["naive"] > 0.15
 
 
 def test_the_corrected_f_ignores_a_favoured_group_and_gains_power():

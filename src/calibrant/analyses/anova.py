@@ -17,6 +17,7 @@ from calibrant.analyses.repeated import Profiles, repeated_effects
 from calibrant.analyses.wording import correction_method
 from calibrant.core.adjust import METHODS, adjusted
 from calibrant.core.means import Means
+from calibrant.core.noncentral import explained_interval
 from calibrant.data.groups import Groups, between_groups, crossed
 from calibrant.data.measured import as_names
 from calibrant.data.subjects import Repeated, repeated, with_subjects
@@ -75,7 +76,7 @@ def anova(
     ]
     return Result(
         rows=by_term(rows),
-        tables=_tables(found.effects),
+        tables=_tables(found.effects, level),
         notes=(*found.notes, *_sphericity_notes(best, options.alpha)),
         verdict=_verdict(found.effects, next(iter(rows.values())), names, options.alpha),
         _about=About(
@@ -173,14 +174,12 @@ def _rows(
     return [model, *terms]
 
 
-def _tables(found: Mapping[str, list[Effect]]) -> dict[str, pd.DataFrame]:
+def _tables(found: Mapping[str, list[Effect]], level: float) -> dict[str, pd.DataFrame]:
     """The further tables, on the basis to report."""
     best = next(iter(found.values()))
     tables = {
         "effect_sizes": [
-            {"term": e.term, **_sums_of_squares(e), "partial_eta_squared": e.partial_eta_squared}
-            | e.sizes
-            for e in best
+            {"term": e.term, **_sums_of_squares(e), **_partial(e, level), **e.sizes} for e in best
         ],
         "sphericity": [{"term": e.term, **e.sphericity._asdict()} for e in best if e.sphericity],
         "multivariate": [
@@ -192,9 +191,14 @@ def _tables(found: Mapping[str, list[Effect]]) -> dict[str, pd.DataFrame]:
     return {name: pd.DataFrame(lines) for name, lines in tables.items() if lines}
 
 
+def _partial(effect: Effect, level: float) -> dict[str, float]:
+    low, high = explained_interval(effect.partial_eta_squared, *effect.test[:3], level)
+    return {"partial_eta_squared": effect.partial_eta_squared, "conf_low": low, "conf_high": high}
+
+
 def _sums_of_squares(effect: Effect) -> dict[str, float]:
     sums, scale = (
-        {"sum_sq": effect.sum_sq, "sum_sq_error": effect.sum_sq_error},
+        {"sum_sq": effect.sum_sq, "error": effect.sum_sq_error},
         float(effect.scale),
     )
     return {name: float(value) * scale * scale for name, value in sums.items() if value is not None}

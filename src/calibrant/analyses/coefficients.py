@@ -9,7 +9,7 @@ import numpy as np
 from calibrant.analyses.differences import student
 from calibrant.analyses.options import Options
 from calibrant.core.arrays import Bools, Floats, Ints
-from calibrant.core.estimate import Estimate, Inference, Strata
+from calibrant.core.estimate import Estimate, Inference, Strata, critical, tail
 from calibrant.core.limits import MIN_LABELS_PER_GROUP
 from calibrant.data.design import Design, Model
 from calibrant.data.evaluation import not_finite
@@ -39,6 +39,27 @@ def inferences(
         Inference(value, None, np.nan, np.nan) if alone else student(value, error, own, options)
         for value, error, own, alone in zip(*columns, strict=True)
     ]
+
+
+def toward_zero(found: Inference, growth: float, options: Options) -> Inference:
+    """The t interval and test with a standard error that grows by `growth` on the way to zero.
+
+    Each candidate value is judged by the error that the estimate would have there.
+    """
+    value, error, df = found.estimate, found.std_error, found.df
+    if not (value and error and df):
+        return found
+    c, size = critical(options.confidence_level, df, options.alternative), abs(value)
+    slope = (growth - 1) * error / size
+    reach = c * error / (1 - c * slope) if c * growth * error < size else c * growth * error
+    reach = reach if c > 0 else c * error
+    if value > 0 and options.alternative != "less":
+        found = found._replace(conf_low=value - reach)
+    elif value < 0 and options.alternative != "greater":
+        found = found._replace(conf_high=value + reach)
+    gap = value - (options.null or 0.0)
+    statistic = gap / (error + slope * size * min(max(gap / value, 0), 1))
+    return found._replace(statistic=statistic, p_value=tail(statistic, df, options.alternative))
 
 
 def collinear(model: Model, names: Sequence[str], *, on_labels: bool) -> CalibrantError:

@@ -13,6 +13,7 @@ from calibrant.analyses.differences import (
     Difference,
     hypothesis,
     means_charts,
+    scored,
     standardised,
     student,
 )
@@ -136,7 +137,9 @@ def _difference(cells: CellMeans, options: Options, basis: str) -> Difference:
     contrast = np.eye(len(means.counts))[0] - np.eye(len(means.counts))[1]
     found = means.estimate.transform(contrast[None] * means.scale[0])
     if basis == "corrected" and cells.binary:
-        difference = cells.share(contrast).infer(found.df[0], **hypothesis(options), limits=(-1, 1))
+        difference = scored(
+            cells.share(contrast), found.df[0], **hypothesis(options), limits=(-1, 1)
+        )
     else:
         difference = student(found.value[0], found.std_error[0], found.df[0], options)
     effect = None

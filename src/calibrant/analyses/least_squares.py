@@ -15,12 +15,13 @@ from calibrant.analyses.coefficients import (
     require_finite_labels,
     require_labels,
     require_rows,
+    toward_zero,
 )
-from calibrant.analyses.differences import hypothesis
+from calibrant.analyses.differences import hypothesis, scored
 from calibrant.analyses.fitting import Fit
 from calibrant.analyses.options import Options
 from calibrant.core import regression, shares
-from calibrant.core.arrays import Floats, centre_and_scale
+from calibrant.core.arrays import Floats, centre_and_scale, norm
 from calibrant.core.estimate import Estimate, Inference
 from calibrant.core.ftests import f_test
 from calibrant.core.moments import Moments
@@ -29,6 +30,8 @@ from calibrant.data.design import Design, Model
 from calibrant.data.prepared import Block
 from calibrant.data.variables import Values
 from calibrant.errors import CalibrantError
+
+_MOST_SHRINKING = 0.6
 
 
 def ordinary(model: Model, robust: bool, options: Options) -> Coefficients:
@@ -101,6 +104,8 @@ class Jackknifed:
             results = self._score_intervals(found, effects, found.df if df is None else df)
         else:
             results = inferences(found, self.options, loose, df)
+        for j, growth in self._growths(squares).items() if basis == "corrected" else ():
+            results[j] = toward_zero(results[j], growth, self.options)
         n_gold = len(self.fit.sums.weight) if labelled else None
         return Coefficients(results, moments.n, n_gold, {"r_squared": squares.r_squared})
 
@@ -147,11 +152,28 @@ class Jackknifed:
         """Whether only the outcome is measured, with labels of 0 and 1."""
         return list(self.fit.measured) == [0] and shares.is_binary(self.fit.sums.y[0])
 
+    def _growths(self, squares: Squares) -> dict[int, float]:
+        """How much larger the error of each measured predictor's slope would be at zero.
+
+        Where scores say little and most rows lack labels, such a slope behaves as a correlation
+        does: its error shrinks as 1 − r², so that estimates which are too large look too precise.
+        """
+        sums, growths = self.fit.sums, {}
+        unlabelled = 1 - len(sums.weight) / sums.total[0, 0]
+        for j, labels in zip(self.fit.measured, sums.y, strict=True):
+            if j > 0:
+                position = j - 1 + squares.intercept
+                unknown = unlabelled * (1 - _squared_correlation(sums.z[1 + j], labels))
+                share = min(squares.partial_r_squared[position] * unknown, _MOST_SHRINKING)
+                growths[position] = 1 / (1 - share)
+        return growths
+
     def _score_intervals(self, found: Estimate, effects: Floats, df: Floats) -> list[Inference]:
         chances = self.fit.correction.predictions(0)
         limits = (-np.inf, np.inf) if self.model.design.names else (0, 1)
         return [
-            shares.Linear(value, error, own, chances).infer(
+            scored(
+                shares.Linear(value, error, own, chances),
                 free,
                 **hypothesis(self.options),
                 limits=limits,
@@ -160,6 +182,11 @@ class Jackknifed:
                 found.value, found.std_error, effects.T, df, strict=True
             )
         ]
+
+
+def _squared_correlation(first: Floats, second: Floats) -> float:
+    apart = np.column_stack([first - first.mean(), second - second.mean()])
+    return float(np.prod(apart / np.maximum(norm(apart), 1e-300), axis=1).sum() ** 2)
 
 
 def _require_error(design: Design, squares: Squares, tolerance: float) -> None:

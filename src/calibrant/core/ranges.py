@@ -29,9 +29,9 @@ def range_tail(q: Floats, groups: int, df: Floats) -> Floats:
 def range_quantile(alpha: float, groups: int, df: Floats) -> Floats:
     """The studentized range that is exceeded with chance `alpha`, for each `df`."""
     df, back = np.unique(df, return_inverse=True)
-    if len(df) > 24:  # its logarithm is smooth in 1 / df
+    if len(df) > 48:  # its logarithm is smooth in 1 / df
         curve = Chebyshev.interpolate(
-            lambda x: np.log(range_quantile(alpha, groups, 1 / x)), 23, [0, 1 / df[0]]
+            lambda x: np.log(range_quantile(alpha, groups, 1 / x)), 47, [0, 1 / df[0]]
         )
         return np.exp(curve(1 / df))[back]
     # The secant method, from the quantiles of one pair and of Bonferroni's bound.

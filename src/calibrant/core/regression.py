@@ -123,6 +123,12 @@ class Squares:
         parts = np.square(self.r[self.intercept :, -1])
         return float(parts[:-1].sum() / parts.sum()) if parts.any() else 0.0
 
+    @property
+    def partial_r_squared(self) -> Floats:
+        """For each coefficient, the share that its column explains of what the others leave."""
+        own = np.square(self.slopes / norm(self.inverse.T))
+        return own / np.maximum(own + self.r[-1, -1] ** 2, 1e-300)
+
     @cached_property
     def inverse(self) -> Floats:
         return np.asarray(np.linalg.inv(self.r[:-1, :-1]), float)

@@ -107,7 +107,7 @@ class Comparisons(Base):
         adjust
             Adjust the main effects and interactions as a family, by a method of `adjust`.
         confidence_level
-            The level of the plotted intervals, and one less the α of the whole-model test.
+            The level of the effect sizes' intervals, and one less the α of the whole-model test.
 
         Returns
         -------
