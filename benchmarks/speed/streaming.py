@@ -9,7 +9,6 @@ import argparse
 import multiprocessing
 import resource
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -62,8 +61,9 @@ def read(folder: Path) -> None:
 def measure(call: Callable[[], None]) -> tuple[float, float]:
     """Seconds, and the peak memory of the whole process in MB."""
     time = seconds(call, 2, warm=False)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return time, peak / (1e6 if sys.platform == "darwin" else 1e3)
+    if (status := Path("/proc/self/status")).exists():  # Linux's ru_maxrss counts the parent's
+        return time, int(status.read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    return time, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 def fresh_processes(count: int) -> ProcessPoolExecutor:

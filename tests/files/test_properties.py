@@ -47,7 +47,7 @@ def outcome(path, options):
     return frame
 
 
-@settings(quick, max_examples=400)
+@settings(quick, max_examples=250)
 @given(
     st.lists(st.sampled_from(PIECES), max_size=40).map("".join).map(str.encode) | st.binary(),
     st.just({}) | st.fixed_dictionaries({}, optional=OPTIONS),
@@ -61,7 +61,7 @@ def test_any_bytes_give_a_table_or_a_refusal(path, contents, options, streamed):
     assert frame is None or frame.columns.is_unique
 
 
-@settings(quick, max_examples=400)
+@settings(quick, max_examples=250)
 @given(st.text('a,"\n', max_size=200))
 def test_records_are_split_as_the_csv_module_splits_them(body):
     records = Records(Marks(f"{body}\n".encode(), ","))

@@ -51,6 +51,9 @@ def on_cluster(source: Source, address: str) -> Iterator[Source]:
 class InMemory(Source):
     """A table that becomes pandas columns one at a time, as they are asked for."""
 
+    index: pd.Index | None = None
+    """The row labels of a pandas table, unless they became columns."""
+
     def __init__(
         self,
         names: list[str],
@@ -108,7 +111,9 @@ def _from_pandas(data: pd.DataFrame) -> Source:
             return frame[labels[position]]
         return pd.Series(index.get_level_values(named[position - len(labels)]))
 
-    return InMemory(names, column, provenance)
+    source = InMemory(names, column, provenance)
+    source.index = None if named else index
+    return source
 
 
 def _from_columns(data: Mapping[Any, Any]) -> Source:

@@ -128,16 +128,15 @@ def _blanks(column: pd.Series, *, exactly: bool) -> int:
 
 def _is_free_text(column: pd.Series) -> bool:
     """Whether a sample shows so many different words that none needs a closer look."""
-    few = isinstance(column.dtype, pd.CategoricalDtype) and len(column.dtype.categories)
-    if (few or len(column)) <= MOST_LABELS:
+    if len(column) <= MOST_LABELS:
         return False
-    sample = column.iloc[:: max(1, len(column) // (2 * MOST_LABELS))].dropna().tolist()
-    different = list(dict.fromkeys(sample))
-    if len(different) <= MOST_LABELS:
-        return False
+    for size in (40, 2 * MOST_LABELS):  # the small sample dismisses most columns of labels
+        different = column.iloc[:: max(1, len(column) // size)].unique()
+        if 2 * (len(different) - 1) <= size:
+            return False
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         return False
-    texts = [as_text(value) for value in different[:: len(different) // 20]]
+    texts = [as_text(value) for value in different[:: len(different) // 20] if pd.notna(value)]
     padded = any(map(is_padded, texts)) and all(map(str.isdigit, filter(None, texts)))
     return padded or sum(map(is_word, texts)) > 0.75 * len(texts)
 
@@ -189,7 +188,9 @@ class _Distinct(Cells):
     """Any other cells. Each different value is looked at once."""
 
     def __init__(self, raw: Raw, name: str, options: Options) -> None:
-        self._codes, values = _factorize(raw.columns[name])
+        self._column = raw.columns[name]
+        self._codes, values = _factorize(self._column)
+        self._values = values
         counts = np.bincount(self._codes + 1, minlength=len(values) + 1).tolist()
         self._texts = [as_text(value) for value in values]
         self._numbers = [_number(v, text) for v, text in zip(values, self._texts, strict=True)]
@@ -242,9 +243,15 @@ class _Distinct(Cells):
             codes, labels = pd.factorize(pd.Series(values, dtype=TEXT))
             return pd.Series(pd.Categorical.from_codes(codes[self._codes], labels, validate=False))
         dtype = _DTYPES[rule.kind]
+        if rule.kind == "text" and values[:-1] == self._values and _is_text(self._column):
+            return self._column
         if rule.kind in ("integer", "boolean"):
             values = [0 if value != value else value for value in values]  # these never occur
         return pd.Series(pd.array(values, dtype).take(self._codes), dtype=dtype, copy=False)
+
+
+def _is_text(column: pd.Series) -> bool:
+    return column.dtype == TEXT and column.dtype != object
 
 
 def _factorize(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:

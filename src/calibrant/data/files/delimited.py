@@ -24,6 +24,7 @@ from calibrant.errors import CalibrantError
 _SAMPLE_BYTES = 100_000
 _SAMPLE_LINES = 20
 _SAMPLE_CELLS = 100_000
+_FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
 
 
 class Delimited(Table):
@@ -60,8 +61,12 @@ class Delimited(Table):
             len(names),
             positions,
             numeric={j: seen[j] & MISSING for j in self.habits.numeric if j in seen},
-            repetitive={j for j, cells in seen.items() if 10 * len(cells) < len(layout.body)},
-            wordy={j for j, cells in seen.items() if any(map(is_word, cells))},
+            fractional={j for j, cells in seen.items() if any(map(_FRACTION.fullmatch, cells))},
+            wordy={
+                j
+                for j, cells in seen.items()
+                if j not in self.habits.numeric and any(map(is_word, cells))
+            },
         )
 
     def parts(self, names: Sequence[str]) -> Iterator[Part]:

@@ -33,7 +33,8 @@ class Format:
     positions: Mapping[str, int]
     numeric: Mapping[int, Collection[str]]
     """The columns that seem to hold numbers, each with its spellings of a missing value."""
-    repetitive: Collection[int]
+    fractional: Collection[int]
+    """Those of them with a fraction, in which a leading zero cannot mark an identifier."""
     wordy: Collection[int]
 
 
@@ -53,7 +54,9 @@ class Lines:
         marks = Marks(self.block.data, form.separator)
         try:
             # Reading every column, pandas fails on a long row; with none long, none is short.
-            if len(wanted) == form.width and self._is_plain(marks, numeric):
+            if len(wanted) == form.width and self._is_plain(
+                marks, numeric.difference(form.fractional)
+            ):
                 places = Places.counting("line", self.block.line)
                 try:
                     return self._raw(_Parser(self.block.data, marks, form), wanted, numeric, places)
@@ -64,13 +67,13 @@ class Lines:
             self.block.text()
             raise
 
-    def _is_plain(self, marks: Marks, numeric: set[int]) -> bool:
+    def _is_plain(self, marks: Marks, whole: set[int]) -> bool:
         data, form = self.block.data, self.format
         first = Marks(data[: data.find(b"\n") + 1], form.separator)  # this one sets pandas' width
         return bool(
             first.are_plain(form.width)
             and marks.are_plain(form.width)
-            and not (numeric and marks.may_have_leading_zero(in_first_column=0 in numeric))
+            and not (whole and marks.may_have_leading_zero(in_first_column=0 in whole))
         )
 
     def _read_carefully(self, marks: Marks, wanted: dict[int, str], numeric: set[int]) -> Raw:
@@ -79,7 +82,8 @@ class Lines:
         filled = records.filled()
         rows = np.flatnonzero(filled)
         self._check_widths(records, rows)
-        numeric = {j for j in numeric if not records.has_leading_zero(rows, j)}
+        whole = numeric.difference(self.format.fractional)
+        numeric = numeric - {j for j in whole if records.has_leading_zero(rows, j)}
         parser = _Parser(records.only(filled), marks, self.format)
         return self._raw(parser, wanted, numeric, Places.numbered("line", records.lines[rows]))
 
@@ -137,7 +141,6 @@ class _Parser:
         # Left to infer text, pandas builds it several times faster than when told to.
         inferred = [j for j in wanted if j not in numeric and j in form.wordy]
         dtypes = {j: TEXT for j in wanted if j not in numeric and j not in form.wordy}
-        dtypes |= {j: "category" for j in inferred if j in form.repetitive}
         columns = self._parse(wanted, dtypes, absent)
         failed = [j for j in numeric if not _is_exact(columns[j])]
         if again := failed + [j for j in inferred if not _is_text(columns[j])]:
@@ -175,5 +178,4 @@ def _is_exact(column: pd.Series) -> bool:
 
 
 def _is_text(column: pd.Series) -> bool:
-    values = column.cat.categories if column.dtype == "category" else column
-    return pd.api.types.infer_dtype(values, skipna=False) == "string"
+    return pd.api.types.infer_dtype(column, skipna=False) == "string"
