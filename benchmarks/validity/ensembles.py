@@ -59,7 +59,6 @@ def truths(m: int, shared: float) -> dict[str, float]:
         "q_average": (1 + shared + (1 - shared) / m) ** -0.5,
         "q_ceiling": (1 + shared) ** -0.5,
         "mean_r": 0.4 * 0.5**0.5,
-        "r": 0.4,
     }
 
 
