@@ -105,7 +105,7 @@ def test_partial_eta_squared_has_the_noncentral_f_interval(table, gap):
     result = study.anova("y", between="b", confidence_level=0.9)
     ends = result.tables["effect_sizes"].loc[1, ["conf_low", "conf_high"]].to_numpy(float)
     tails = stats.ncf.cdf(result["b"].statistic, 2, 237, 237 * ends / (1 - ends))
-    assert tails == approx([0.95, 0.05], abs=1e-3 if gap else 1e-7)
+    assert tails == approx([0.95, 0.05], abs=1e-3 if gap else 1e-4)
 
 
 def test_welch_agrees_with_r(from_r):

@@ -135,6 +135,13 @@ def test_the_interval_of_a_measured_predictor_ends_where_its_test_rejects(
         )
 
 
+def test_the_effect_size_of_shares_is_no_surer_than_their_difference(table):
+    few = table.index.isin(table.index[table.yes_gold == 1][:4])
+    result = measured(table.assign(few=few)).compare("yes_ai", by="few")
+    difference, effect = result["difference"], result["effect_size"]
+    assert effect.conf_high / effect.estimate == approx(difference.conf_high / difference.estimate)
+
+
 def test_rows_that_a_model_put_in_other_levels_still_count(table):
     row = measured(table).compare("x", by="b_ai", levels=["m", "k"])["difference"]
     assert row.n == len(table)

@@ -13,6 +13,7 @@ from calibrant.analyses.differences import (
     Difference,
     hypothesis,
     means_charts,
+    rescaled,
     scored,
     standardised,
     student,
@@ -75,8 +76,8 @@ def comparison(
     equal_var: bool | None,
 ) -> Groups | Pairs | Repeated:
     """The design that the arguments describe: two groups, two columns, or a long table."""
-    for name, value in (("x", x), ("y", y), ("by", by), ("subject", subject)):
-        require_name(name, value)
+    for role, column in (("x", x), ("y", y), ("by", by), ("subject", subject)):
+        require_name(role, column)
     if (y is None) == (by is None):
         raise CalibrantError(
             "compare takes either a second column, to pair with the first, or by, the column of "
@@ -136,16 +137,17 @@ def _difference(cells: CellMeans, options: Options, basis: str) -> Difference:
     means = cells.on(basis)
     contrast = np.eye(len(means.counts))[0] - np.eye(len(means.counts))[1]
     found = means.estimate.transform(contrast[None] * means.scale[0])
-    if basis == "corrected" and cells.binary:
+    if binary := basis == "corrected" and cells.binary:
         difference = scored(
             cells.share(contrast), found.df[0], **hypothesis(options), limits=(-1, 1)
         )
     else:
         difference = student(found.value[0], found.std_error[0], found.df[0], options)
-    effect = None
+    effect, deviation = None, np.sqrt(max(means.error[0, 0], 0) / means.df_error) * means.scale[0]
     if means.kind != "jackknife":
-        deviation = np.sqrt(means.error[0, 0] / means.df_error) * means.scale[0]
         effect = standardised(difference, deviation, options)
+    elif means.has_spread[0] and binary:
+        effect = rescaled(difference, deviation)
     elif means.has_spread[0]:
         moments = cells.fit.moments(basis)
         d = moments.estimate(standardised_difference(moments))

@@ -43,7 +43,8 @@ def scored(share: Linear, df: float, **test: Any) -> Inference:
     """The score interval and test. Labels that are all alike can put it exactly on the null."""
     if abs(share.estimate - test["null"]) > 1e-9 * np.abs(share.effects).max():
         return share.infer(df, **test)
-    found = share.infer(df, **{**test, "null": None})
+    test["null"] = None
+    found = share.infer(df, **test)
     return found._replace(statistic=0.0, p_value=tail(0.0, df, test["alternative"]))
 
 
@@ -56,6 +57,12 @@ def standardised(difference: Inference, deviation: float, options: Options) -> I
     )
     error = unit * np.hypot(1, t / np.sqrt(2 * difference.df))
     return Inference(t * unit, error, low * unit, high * unit)
+
+
+def rescaled(difference: Inference, deviation: float) -> Inference:
+    """A difference of shares over a standard deviation, which the shares all but settle."""
+    value, error, low, high = ((x or 0.0) / deviation for x in difference[:4])
+    return Inference(value, error, low, high, df=difference.df)
 
 
 def means_charts(

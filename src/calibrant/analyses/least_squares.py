@@ -32,6 +32,7 @@ from calibrant.data.variables import Values
 from calibrant.errors import CalibrantError
 
 _MOST_SHRINKING = 0.6
+_OF_CLASSES = 1.25  # with 0/1 labels the error shrinks faster; the power was set by simulation
 
 
 def ordinary(model: Model, robust: bool, options: Options) -> Coefficients:
@@ -165,7 +166,7 @@ class Jackknifed:
                 position = j - 1 + squares.intercept
                 unknown = unlabelled * (1 - _squared_correlation(sums.z[1 + j], labels))
                 share = min(squares.partial_r_squared[position] * unknown, _MOST_SHRINKING)
-                growths[position] = 1 / (1 - share)
+                growths[position] = (1 - share) ** -(_OF_CLASSES if shares.is_binary(labels) else 1)
         return growths
 
     def _score_intervals(self, found: Estimate, effects: Floats, df: Floats) -> list[Inference]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from calibrant.analyses.bases import recount
 from calibrant.analyses.cautions import label_notes, skew_notes
-from calibrant.analyses.differences import Difference, standardised, student
+from calibrant.analyses.differences import Difference, rescaled, standardised, student
 from calibrant.analyses.fitting import Fit
 from calibrant.analyses.options import Options
 from calibrant.core.arrays import ROUNDING, Floats
@@ -77,24 +77,25 @@ class Paired:
         weights, offset = sign * moments.scale / size, sign @ moments.centre / size
         least = 1e-13 * weights**2 @ np.diag(moments.whole[1][0]) + 1e-29
 
+        def deviation(cov: Floats) -> Floats:
+            return np.sqrt(np.maximum(cov @ weights @ weights, least) * moments.n / (moments.n - 1))
+
         def statistic(mean: Floats, cov: Floats) -> Floats:
-            value, variance = mean @ weights + offset, cov @ weights @ weights
-            deviation = np.sqrt(np.maximum(variance, least) * moments.n / (moments.n - 1))
-            return np.column_stack([value, value / deviation])
+            value = mean @ weights + offset
+            return np.column_stack([value, value / deviation(cov)])
 
         found = moments.estimate(statistic)
         error, varies = found.std_error[0] * size, moments.whole[1][0] @ weights @ weights > least
-        if basis == "corrected" and is_binary(self.fit.correction.gold_design.ravel()):
+        if binary := basis == "corrected" and is_binary(self.fit.correction.gold_design.ravel()):
             # Bonett and Price's one more discordant pair each way, as the labels may show none.
             error = np.hypot(error, np.sqrt(2) / (len(self.fit.sums.weight) + 2))
         elif not varies:
             raise CalibrantError(_constant(self.pairs))
+        difference = student(found.value[0] * size, error, found.df[0], options)
         effect = student(found.value[1], found.std_error[1], found.df[1], options, test=False)
-        return Difference(
-            student(found.value[0] * size, error, found.df[0], options),
-            effect if varies else None,
-            **self._sizes(basis, moments.n),
-        )
+        if binary:
+            effect = rescaled(difference, deviation(moments.whole[1])[0] * size)
+        return Difference(difference, effect if varies else None, **self._sizes(basis, moments.n))
 
     def _sizes(self, basis: str, n: int) -> dict:
         labelled = len(self.fit.sums.weight) if basis in ("corrected", "gold") else None

@@ -68,4 +68,4 @@ def hypothesis(
 def explained(contrast: Floats, means: Floats, counts: Floats) -> Floats:
     """Rows whose products are a hypothesis's sums of squares. `means` is cells by outcomes."""
     root = stack((contrast / np.sqrt(counts)).T)
-    return np.linalg.solve(root.T, contrast @ means)
+    return np.asarray(np.linalg.solve(root.T, contrast @ means), float)
