@@ -29,6 +29,13 @@ def test_labels_come_from_the_declaration(table):
     )
 
 
+def test_rows_drawn_by_to_label_keep_their_chances(table):
+    declared = cb.Study(table, cb.Measured("score", gold="gold", probability="chance"))
+    drawn = cb.Study(table.rename(columns={"chance": "label_probability"}))
+    expected = declared.evaluate("score", **QUICK).rows
+    assert drawn.evaluate("score", gold="gold", **QUICK).rows == expected
+
+
 def test_several_coders_vote(table):
     coders = table.assign(a=table["gold"], b=table["gold"], c=1 - table["gold"])
     voted = cb.Study(coders).evaluate("score", gold=["a", "b", "c"], **QUICK)

@@ -14,7 +14,7 @@ from calibrant.data import answers
 from calibrant.data.columns import keys, numbers
 from calibrant.data.labelled_rows import has_value, labelled_rows
 from calibrant.data.labels import coder_notes
-from calibrant.data.measured import Measured, as_names
+from calibrant.data.measured import LABEL_PROBABILITY, Measured, as_names
 from calibrant.data.source import Chunk, Source
 from calibrant.data.table import Table
 from calibrant.data.variables import Values, is_missing
@@ -83,10 +83,11 @@ def declaration(
             f"'{score}' can only be evaluated against gold labels. Name their column as gold."
         )
     same = [x for x in known if set(as_names(x.gold)) == set(coders) or (x is own and not x.gold)]
+    drawn = LABEL_PROBABILITY if LABEL_PROBABILITY in table.source.names else None
     return Measured(
         score,
         gold=coders,
-        probability=next((item.probability for item in same if item.probability), None),
+        probability=next((item.probability for item in same if item.probability), drawn),
         positive=next((x for x in (positive, *(i.positive for i in same)) if x is not None), None),
     )
 

@@ -62,7 +62,7 @@ class Evaluation(Base):
         interval
             ``"bca"``, ``"bc"`` or ``"percentile"`` takes the intervals of the measures, the AUC's
             too, and of the differences from the bootstrap's quantiles. By default they are formed
-            from its standard error, which covers better with few positives.
+            from its standard error.
         n_resamples
             By default 9999, or 1999 with very many groups or classes. With 0, only the AUC has an
             interval.
