@@ -19,6 +19,11 @@ from calibrant.data.tables import on_cluster
 
 ROWS = 60_000
 PARTS = 3
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
 MEASURED = (
     cb.Measured("score", gold="gold"),
     cb.Measured("topic", gold="topic_gold"),
@@ -88,9 +93,7 @@ def csv(corpus, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, memory_limit=0
-    ) as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **LOOPBACK) as cluster:
         yield cluster
 
 
@@ -184,8 +187,7 @@ def test_killing_a_worker_changes_nothing(folder, cluster, tmp_path, monkeypatch
 
 def test_a_cluster_that_cannot_work_is_refused(folder, monkeypatch):
     monkeypatch.setattr(clusters, "_CONNECT_SECONDS", 0.3)
-    options = {"n_workers": 0, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options) as empty:
+    with LocalCluster(n_workers=0, **LOOPBACK) as empty:
         address = empty.scheduler_address
         with pytest.raises(cb.CalibrantError, match="no workers"):
             on_cluster(open_file(folder), address).__enter__()

@@ -60,7 +60,10 @@ class Stored:
                 f"There is no permission to read {self.title}. If another program has it open, "
                 "close it there."
             ) from None
-        except caught as error:
+        except BaseException as error:
+            # A panic in a Rust library has no class that can be imported.
+            if not isinstance(error, caught) and type(error).__name__ != "PanicException":
+                raise
             raise damaged(self.title, error) from None
 
     def check_unchanged(self) -> None:
