@@ -166,7 +166,7 @@ class _Means:
         statistic = linear.coefficients(outcome, self._indicators)
         to_shares = self._coding @ linear.to_units(moments, outcome, self._indicators)[0]
         effects = shares.label_effects(correction, outcome, statistic) @ to_shares.T
-        chances = correction.predictions(outcome)
+        chances = shares.label_chances(correction, outcome)
         simple = self.prepared.cluster is None and np.ptp(self.fit.sums.weight) == 0
         for g, (value, error) in enumerate(zip(means.value, means.std_error, strict=True)):
             share = shares.Linear(value, error, effects[:, g], chances)

@@ -115,7 +115,7 @@ class Correction:
         self._gold = _GoldUnits(np.vstack([sums.z, y]), sums.weight, sums.cluster, sums.cell)
         self._p = len(sums.total)
         self.measured, self.clustered = layout.measured, sums.cluster is not None
-        self.n_gold_units = self._gold.count
+        self.n_gold_units, self.weight = self._gold.count, sums.weight
         self._design = np.arange(layout.k)
         self._design[layout.measured] = self._p - 1 + np.arange(len(y))
 

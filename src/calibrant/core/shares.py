@@ -49,6 +49,21 @@ def label_effects(correction: Correction, column: int, statistic: Statistic) -> 
     return change * (1 - 2 * labels)[:, None]
 
 
+def label_chances(correction: Correction, column: int) -> Floats:
+    """Each gold row's fitted chance of a 1.
+
+    Rows that were likelier to be labelled may err more often, as when they were chosen by the
+    model's doubt, so the fit may vary with the labelling probability.
+    """
+    chances, weight = correction.predictions(column), correction.weight
+    if weight.min() == weight.max():
+        return chances
+    drawn, root = weight.min() / weight, np.sqrt(weight / weight.max())
+    terms = np.column_stack([np.ones(len(weight)), chances, drawn, chances * drawn])
+    labels = correction.gold_design[column]
+    return terms @ np.linalg.lstsq(terms * root[:, None], labels * root, rcond=1e-8)[0]
+
+
 @dataclass(frozen=True)
 class Linear:
     """An estimate that is linear in 0/1 labels.
@@ -63,7 +78,7 @@ class Linear:
     effects: Floats
     """See `label_effects`."""
     chances: Floats
-    """Each label's fitted chance of being 1: see `Correction.predictions`."""
+    """Each label's fitted chance of being 1: see `label_chances`."""
 
     def infer(
         self,
@@ -90,9 +105,11 @@ class Linear:
         found = Inference(estimate, self._moved(1, 0)[1] * size, low, high, df=_shown(df))
         if null is None:
             return found
+        if null == estimate:
+            return found._replace(statistic=0.0, p_value=tail(0.0, df, alternative))
         gap, side = abs(null - estimate) / size, 1 if null > estimate else -1
         tilt = _solve(lambda t: self._moved(side, t)[0] - gap)
-        statistic = -side * max(_deviate(gap, *self._moved(side, tilt)[1:]), 0.0) if gap else 0.0
+        statistic = -side * max(_deviate(gap, *self._moved(side, tilt)[1:]), 0.0)
         return found._replace(statistic=statistic, p_value=tail(statistic, df, alternative))
 
     def _moved(self, side: int, tilt: float) -> tuple[float, float, float]:

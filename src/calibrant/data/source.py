@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from types import MappingProxyType
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -38,6 +39,12 @@ class Source(ABC):
 
     names: Sequence[str]
     path: Path | None = None
+    reading: Mapping[str, Any] = MappingProxyType({})
+    """The options with which the file was opened."""
+    joined: tuple[Any, Any] | None = None
+    """The file that labels were joined from, and the key."""
+    index: pd.Index | None = None
+    """The index of the user's pandas table."""
     streams: bool = False
     """Whether `fold` goes chunk by chunk, because the table may be larger than memory."""
 

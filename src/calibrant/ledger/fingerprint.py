@@ -57,7 +57,7 @@ class Watched(Source):
 
     def __init__(self, inner: Source) -> None:
         self.inner, self.names, self.path = inner, inner.names, inner.path
-        self.reading, self.joined = getattr(inner, "reading", {}), getattr(inner, "joined", None)
+        self.reading, self.joined = inner.reading, inner.joined
 
     def load(self, names: Sequence[str]) -> Chunk:
         chunk, known = self.inner.load(names), _known.setdefault(self, {})

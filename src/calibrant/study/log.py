@@ -97,13 +97,13 @@ class Log:
 
     def _data(self, table: Table, columns: Sequence[str]) -> Data:
         source, found = table.source, fingerprint(table.source, columns)
-        labels, key = getattr(source, "joined", None) or (None, None)
+        labels, key = source.joined or (None, None)
         return Data(
             columns=list(columns),
             fingerprint=found.text,
             rows=found.rows,
             file=self._relative(source.path),
-            reading=calls.plain(getattr(source, "reading", {})) or None,
+            reading=calls.plain(dict(source.reading)) or None,
             labels=self._relative(labels),
             key=calls.plain(key),
         )
