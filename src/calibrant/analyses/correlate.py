@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -89,7 +89,7 @@ def correlation(prepared: Prepared, x: str, y: str, options: Options) -> Correla
         raise CalibrantError(f"null must be a correlation between -1 and 1, not {options.null:g}.")
     measured = [j for j, name in enumerate((x, y)) if name in prepared.measured]
     fit = Fit(prepared, partial(_columns, (x, y)), measured)
-    found: dict[str, tuple[Inference, dict[str, int | None]]] = {}
+    found: dict[str, tuple[Inference, dict[str, Any]]] = {}
     silent: list[str] = []
     for basis in reversed(fit.bases):
         moments = fit.moments(basis)

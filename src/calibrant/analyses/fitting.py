@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class Fit:
             return Fit(self.prepared.naive(), self.design).moments("observed")
         return observed(self.sums, self.layout)
 
-    def sizes(self, basis: str, fitted: Moments) -> dict[str, int | None]:
+    def sizes(self, basis: str, fitted: Moments) -> dict[str, Any]:
         """The `n` and `n_gold` of a row."""
         labelled = basis in ("corrected", "gold")
         return {"n": fitted.n, "n_gold": len(self.sums.weight) if labelled else None}

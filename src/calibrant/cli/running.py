@@ -45,7 +45,7 @@ def opened(file: str, reading: Reading) -> Iterator["Source"]:
 
     options = asdict(reading)
     scheduler = options.pop("scheduler")
-    source = open_file(file, **options)
+    source: Source = open_file(file, **options)
     with ExitStack() as stack:
         if scheduler:
             from calibrant.data.tables import on_cluster
@@ -65,7 +65,7 @@ def declared(source: "Source", first: str | None, common: Common) -> "Study":
     if flags.labels and first and not measured:
         measured = [Measured(first)]  # whose gold is the one new column that the labels bring
     study = Study(source, *measured, cluster=flags.cluster, ledger=common.keeping.ledger)
-    return study if flags.labels is None else study.with_labels(flags.labels, key=flags.key)
+    return study.with_labels(flags.labels, key=flags.key) if flags.labels and flags.key else study
 
 
 def show(result: Result, output: Output, *, source: str | None = None) -> None:

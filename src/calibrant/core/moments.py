@@ -187,7 +187,9 @@ class Correction:
 
     @cached_property
     def _gold_positions(self) -> Ints:
-        return np.searchsorted(self._sums.units.clusters, self._gold.clusters.clusters)  # type: ignore[union-attr,arg-type]
+        known, gold = self._sums.units.clusters, self._gold.clusters
+        assert known is not None and gold is not None and gold.clusters is not None
+        return np.searchsorted(known, gold.clusters)
 
     def _deleted(self) -> Iterator[Batch]:
         sums, gold = self._sums, self._gold

@@ -123,7 +123,8 @@ class Linear:
         variance += rest
         # Skewness that the tilt alone brings is not allowed to widen the interval.
         skew = max(side * third / variance, min(side * lean, 0.0))
-        return side * effects @ (tilted - chances), np.sqrt(variance), skew / np.sqrt(variance)
+        error = math.sqrt(variance)
+        return side * float(effects @ (tilted - chances)), error, skew / error
 
     @cached_property
     def _size(self) -> float:

@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from importlib import import_module
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -14,7 +15,7 @@ from calibrant.render.charts.style import INK, MUTED
 from calibrant.result import Chart, Result, charts
 
 _SIZE = (5.2, 3.5)  # inches: small enough that its text can be read at the width of a phone
-_PAGE_STYLE = {
+_PAGE_STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "font.family": "sans-serif",
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],

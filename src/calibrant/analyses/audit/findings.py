@@ -46,7 +46,7 @@ class Findings:
     @cached_property
     def links(self) -> list[Inference | None]:
         found = (self.labelled(j) for j in self.instruments)
-        return [rows and instrument.error_link(rows, self.level) for rows in found]
+        return [instrument.error_link(rows, self.level) if rows else None for rows in found]
 
     @property
     def linked(self) -> list[str]:

@@ -73,8 +73,8 @@ def link(ax: Axes, result: Result) -> None:
     """The true correlation that each error link would imply."""
     rows: dict[str, Any] = {term: result[term] for term in ("q", "r", "bounds", "error_link")}
     q, rho, tipping = rows["q"].estimate, result.row("r", "naive").estimate, result["tipping_point"]
-    angles = np.arccos([rows["bounds"].conf_low, rows["bounds"].conf_high])
-    r = np.clip(np.cos(np.linspace(*angles, 300)), -1 + 1e-9, 1 - 1e-9)
+    start, stop = np.arccos([rows["bounds"].conf_low, rows["bounds"].conf_high])
+    r = np.clip(np.cos(np.linspace(start, stop, 300)), -1 + 1e-9, 1 - 1e-9)
     ax.plot(sphere.link(q, rho or 0.0, r), r, color=style.INK, linewidth=1.8)
     if (found := rows["error_link"]).estimate is not None:
         ax.axvspan(
@@ -83,7 +83,7 @@ def link(ax: Axes, result: Result) -> None:
     at = np.clip(rows["r"].estimate, r.min(), r.max())
     ax.plot(sphere.link(q, rho or 0.0, at), at, "o", color=style.BLUE, label="corrected")
     if abs(tipping.estimate or 0) <= 1:
-        ax.plot([tipping.estimate], [0], "X", color=style.RED, ms=8, label="tipping point")
+        ax.plot(tipping.estimate or 0, 0, "X", color=style.RED, ms=8, label="tipping point")
     style.reference_line(ax, x=0, y=0)
     ax.set(xlim=(-1.04, 1.04), ylim=(-1.04, 1.04), xlabel="error link", ylabel="true correlation")
     ax.set_xticks([-1, -0.5, 0, 0.5, 1])

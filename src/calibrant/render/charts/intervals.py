@@ -45,8 +45,8 @@ def forest(
             if row.conf_low is not None and row.conf_high is not None:
                 span = [max(row.conf_low, min(ends) - reach), min(row.conf_high, max(ends) + reach)]
                 ax.plot(span, [y, y], color=colour, linewidth=2.2, solid_capstyle="butt")
-            name = None if row.basis in named else style.NAMES[row.basis]
-            ax.plot([row.estimate], [y], style.MARKERS[row.basis], color=colour, ms=6, label=name)
+            key = None if row.basis in named else style.NAMES[row.basis]
+            ax.plot(row.estimate or 0, y, style.MARKERS[row.basis], color=colour, ms=6, label=key)
             named.add(row.basis)
     ax.set_yticks(range(len(lines)), [style.short(name) for name in lines])
     ax.set_ylim(len(lines) - 0.4, -0.6)
