@@ -52,6 +52,12 @@ def test_returns_the_whole_table_with_n_rows_chosen(options):
     assert not found.equals(study(table).to_label(45, **options, rng=2))
 
 
+def test_a_shuffled_table_keeps_its_index():
+    table = corpus()[0].sample(frac=0.5, random_state=0)
+    found = study(table).to_label(30, rng=1)
+    assert table[found["to_label"]].equals(found[found["to_label"]].iloc[:, :-2])
+
+
 @pytest.mark.parametrize(("strata", "skew"), [(1, 1), (3, 1), (1, 0.3)])
 def test_rows_are_drawn_as_often_as_their_chances_say_over_two_rounds(strata, skew):
     rng, n, times = np.random.default_rng(4), 60, 5000

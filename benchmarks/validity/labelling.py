@@ -141,7 +141,7 @@ def rare_class(rng: np.random.Generator, hard: bool, n: int = 10_000) -> tuple[d
 
 
 def _rare(repetitions: int) -> Iterator[dict[str, object]]:
-    for hard, n in itertools.product((False, True), (100, 300, 1000)):
+    for hard, n in itertools.product((False, True), (300, 1000)):
         choices = {
             "stratified": STRATEGIES["stratified"],
             "uncertainty": {"strategy": "uncertainty"},

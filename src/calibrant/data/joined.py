@@ -19,8 +19,8 @@ class Widened(Source):
 
     def __init__(self, source: Source, columns: Mapping[str, pd.Series]) -> None:
         self.names = list(dict.fromkeys([*source.names, *columns]))
-        self.path, self.reading = source.path, getattr(source, "reading", {})
-        self.joined, self.index = getattr(source, "joined", None), getattr(source, "index", None)
+        self.path, self.reading = source.path, source.reading
+        self.joined, self.index = source.joined, source.index
         self._source, self._columns = source, columns
 
     def load(self, names: Sequence[str]) -> Chunk:
@@ -81,9 +81,9 @@ class Joined(Source):
     def __init__(self, source: Source, join: Join, notes: Sequence[str], path: Path | None) -> None:
         self.names = list(dict.fromkeys([*source.names, *join.columns]))
         self.path, self.streams = source.path, source.streams
-        self.index = getattr(source, "index", None)
+        self.index = source.index
         # How to open the table again, for the record of a study.
-        self.reading = getattr(source, "reading", {})
+        self.reading = source.reading
         key = join.index.names
         self.joined = (path, key[0] if len(key) == 1 else list(key)) if path else None
         self._source, self._join, self._notes = source, join, list(notes)
@@ -132,8 +132,8 @@ class Joined(Source):
 def whole_frame(source: Source) -> pd.DataFrame:
     """A copy of all of a table, with the index that it came with."""
     frame = pd.DataFrame(dict(source.load(source.names).columns), copy=True)
-    if (index := getattr(source, "index", None)) is not None:
-        frame.index = index
+    if source.index is not None:
+        frame.index = source.index
     return frame
 
 
