@@ -191,15 +191,18 @@ def rejections(once: Callable[[], cb.Result], repetitions: int) -> dict[str, flo
     return rates | {"refused": 1 - tests["corrected"] / repetitions or None}
 
 
+def null_rejections(world: World, repetitions: int) -> dict[str, float]:
+    rng = world.rng()
+    return rejections(
+        lambda: world.study(_draw(world, rng)).anova("score", between="third"), repetitions
+    )
+
+
 def _null_lines(worlds: Iterable[World], repetitions: int) -> Iterator[dict]:
-    for world in (replace(one, effect=0.0) for one in worlds):
-        rng = world.rng()
-        found = rejections(
-            lambda w=world, r=rng: w.study(_draw(w, r)).anova("score", between="third"), repetitions
-        )
-        yield (
-            world.describe() | found | {"short of": "size" * (found["corrected"] > _MOST_REJECTED)}
-        )
+    for world in worlds:
+        found = null_rejections(replace(world, effect=0.0), repetitions)
+        short = "size" * (found["corrected"] > _MOST_REJECTED)
+        yield world.describe() | found | {"short of": short}
 
 
 def groups_study(

@@ -6,7 +6,13 @@ import pytest
 from pytest import approx
 
 import calibrant as cb
-from benchmarks.validity.comparisons import TARGETS, effect_for, group_rejections, simulate
+from benchmarks.validity.comparisons import (
+    TARGETS,
+    effect_for,
+    group_rejections,
+    null_rejections,
+    simulate,
+)
 from benchmarks.validity.designs import DESIGNS, rejected
 from benchmarks.validity.worlds import World
 
@@ -227,6 +233,11 @@ def test_other_designs_are_not_fooled_by_the_scores(name):
     rates = rejected(name, 40)
     assert rates["corrected"] <= 0.15  # 0.05, and three standard errors
     assert rates["naive"] > 0.15
+
+
+def test_the_f_test_of_shares_holds_its_level_on_seven_labels_a_group():
+    world = World("binary", "linked", 20, unequal=True, n=300, effect=0.0)
+    assert null_rejections(world, 150)["corrected"] <= 0.07
 
 
 def test_the_corrected_f_ignores_a_favoured_group_and_gains_power():

@@ -122,7 +122,7 @@ def _by_cells(groups: Groups, pooled: bool, ss_type: int) -> _Analysis:
     cells, several = CellMeans(groups, pooled), len(groups.outcomes) > 1
 
     def tests(basis: str) -> list[Effect]:
-        means = cells.on(basis)
+        means = cells.for_f_test(basis)
         return effects(means, groups.factors, groups.outcomes, ss_type, assigned=cells.assigned)
 
     found, failures = on_each(cells.bases, tests)

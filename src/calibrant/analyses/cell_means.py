@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -21,7 +21,6 @@ from calibrant.analyses.fitting import Fit, indicators
 from calibrant.core import shares
 from calibrant.core.arrays import Floats, Ints
 from calibrant.core.cells import Cells
-from calibrant.core.estimate import Estimate, Strata
 from calibrant.core.limits import MIN_LABELS_PER_GROUP
 from calibrant.core.means import Means, from_cells, from_moments, means_and_shares
 from calibrant.data.groups import Factors, Groups
@@ -31,6 +30,7 @@ from calibrant.errors import CalibrantError
 from calibrant.words import count
 
 _FEW_CLUSTERS = 5
+_PRIOR_LABELS = 2
 
 
 def pools(groups: Groups, equal_var: bool | None, *, default: bool) -> bool:
@@ -81,6 +81,23 @@ class CellMeans:
         if basis not in found:
             found[basis] = self._jackknifed(basis) if self._is_robust(basis) else self._plain(basis)
         return found[basis]
+
+    def for_f_test(self, basis: str) -> Means:
+        """The means, with the variances of shares drawn toward those of equal shares.
+
+        A share near 0 or 1 looks precise just when it is far from the others. So each variance is
+        at least that of labels whose chances are moved toward the common share, the further the
+        fewer they are.
+        """
+        means = self.on(basis)
+        if basis != "corrected" or not self.binary:
+            return means
+        (effects, chances), cell, scale = self._label_effects, self._gold[1], means.scale[0]
+        apart = means.raw.value - np.average(means.raw.value, weights=means.counts)
+        pull = _PRIOR_LABELS / (_PRIOR_LABELS + np.bincount(cell, minlength=len(apart)))
+        chances = np.clip(chances - (pull * apart * scale)[cell], 0, 1)
+        least = (chances * (1 - chances)) @ np.square(effects / scale)
+        return means.widened(np.sqrt(np.maximum(least - means.estimate.std_error**2, 0)))
 
     def sizes(self, basis: str) -> dict[str, int | None]:
         """The `n` and `n_gold` of a row."""
@@ -225,17 +242,10 @@ class CellMeans:
     def _with_unseen_labels(self, means: Means) -> Means:
         """Give a cell whose 0/1 labels are all alike the variance of Laplace's 1 in n + 2."""
         (labels,), cell = self._gold
-        cells, raw = Cells.of(labels, cell, self.groups.factors.size), means.raw
+        cells = Cells.of(labels, cell, self.groups.factors.size)
         chance = 1 / (cells.n + 2)
         unseen = np.sqrt(chance * (1 - chance) / np.maximum(cells.n, 1)) / means.scale[0]
-        extra = np.diag(unseen)[~cells.has_spread]
-        if not len(extra):
-            return means
-        of_unit = np.append(raw.strata.of_unit, np.full(len(extra), len(raw.strata.df)))
-        strata = Strata(of_unit, np.append(raw.strata.df, raw.strata.most), raw.strata.most)
-        estimate = Estimate(raw.value, np.vstack([raw.deviations, extra]), strata)
-        drift = np.vstack([means.drift, np.zeros_like(extra)])
-        return replace(means, estimate=estimate, drift=drift)
+        return means.widened(np.where(cells.has_spread, 0, unseen))
 
     @cached_property
     def _label_effects(self) -> tuple[Floats, Floats]:

@@ -125,16 +125,22 @@ def require_labels(model: Model, predictors: Floats, cluster: Ints | None) -> No
             )
 
 
-def grouped_df(found: Estimate, predictors: Floats, intercept: bool) -> Floats:
+def grouped_df(
+    found: Estimate, predictors: Floats, intercept: bool, cluster: Ints | None
+) -> Floats:
     """Degrees of freedom that, as Welch's do, fall where a 0/1 term has few labels on one side.
 
-    The first units of `found` are the labelled rows, whose columns are `predictors`.
+    The first units of `found` are the labelled rows, whose columns are `predictors`, or their
+    clusters in rising order.
     """
-    df, strata, n = found.df.copy(), found.strata, predictors.shape[1]
+    df, strata = found.df.copy(), found.strata
+    unit = np.arange(predictors.shape[1]) if cluster is None else np.unique_inverse(cluster)[1]
     for j, column in enumerate(predictors, start=intercept):
         if (high := _upper_of_two(column)) is not None:
-            of_unit = np.append(high.astype(np.intp), strata.of_unit[n:] + 2)
-            own = np.append(np.maximum(np.bincount(high) - 1, 1), strata.df)
+            rarer = high if 2 * high.sum() < len(high) else ~high
+            side = (np.bincount(unit, rarer) > 0).astype(np.intp)
+            of_unit = np.append(side, strata.of_unit[len(side) :] + 2)
+            own = np.append(np.maximum(np.bincount(side) - 1, 1), strata.df)
             split = Strata(of_unit, own, df[j])
             df[j] = replace(found, deviations=found.deviations[:, [j]], strata=split).df[0]
     return df

@@ -14,7 +14,6 @@ from calibrant.analyses.differences import (
     hypothesis,
     means_charts,
     rescaled,
-    scored,
     standardised,
     student,
 )
@@ -138,9 +137,7 @@ def _difference(cells: CellMeans, options: Options, basis: str) -> Difference:
     contrast = np.eye(len(means.counts))[0] - np.eye(len(means.counts))[1]
     found = means.estimate.transform(contrast[None] * means.scale[0])
     if binary := basis == "corrected" and cells.binary:
-        difference = scored(
-            cells.share(contrast), found.df[0], **hypothesis(options), limits=(-1, 1)
-        )
+        difference = cells.share(contrast).infer(found.df[0], **hypothesis(options), limits=(-1, 1))
     else:
         difference = student(found.value[0], found.std_error[0], found.df[0], options)
     effect, deviation = None, np.sqrt(max(means.error[0, 0], 0) / means.df_error) * means.scale[0]

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from calibrant.analyses.options import Options
-from calibrant.core.estimate import Inference, critical, t_inference, tail
+from calibrant.core.estimate import Inference, critical, t_inference
 from calibrant.core.means import Means
 from calibrant.core.noncentral import noncentrality_interval
-from calibrant.core.shares import Linear
 from calibrant.data.groups import Factors
 from calibrant.result import Chart
 from calibrant.words import percent
@@ -37,15 +36,6 @@ def student(
     if not test:
         del asked["null"]
     return t_inference(value, error, df, **asked)
-
-
-def scored(share: Linear, df: float, **test: Any) -> Inference:
-    """The score interval and test. Labels that are all alike can put it exactly on the null."""
-    if abs(share.estimate - test["null"]) > 1e-9 * np.abs(share.effects).max():
-        return share.infer(df, **test)
-    test["null"] = None
-    found = share.infer(df, **test)
-    return found._replace(statistic=0.0, p_value=tail(0.0, df, test["alternative"]))
 
 
 def standardised(difference: Inference, deviation: float, options: Options) -> Inference:

@@ -194,13 +194,13 @@ class Generalised:
         return Coefficients(self._infer(found), len(everyone.y), len(rows), notes=tuple(notes))
 
     def _infer(self, found: Estimate) -> list:
-        intercept, df = self.model.design.formula.intercept, None
+        intercept = self.model.design.formula.intercept
         if self._cautious:
             df = np.full(len(found.value), np.inf)
-        elif self.gold.cluster is None:
-            df = grouped_df(found, self.gold.x.T[intercept:], intercept)
+        else:
+            df = grouped_df(found, self.gold.x.T[intercept:], intercept, self.gold.cluster)
         if self._events is not None:
-            found, df = self._for_rare_events(found, found.df if df is None else df)
+            found, df = self._for_rare_events(found, df)
         return inferences(found, self.options, df=df)
 
     def _for_rare_events(self, found: Estimate, df: Floats) -> tuple[Estimate, Floats]:

@@ -17,7 +17,7 @@ from calibrant.analyses.coefficients import (
     require_rows,
     toward_zero,
 )
-from calibrant.analyses.differences import hypothesis, scored
+from calibrant.analyses.differences import hypothesis
 from calibrant.analyses.fitting import Fit
 from calibrant.analyses.options import Options
 from calibrant.core import regression, shares
@@ -96,9 +96,9 @@ class Jackknifed:
         statistic, matrix, offset = regression.from_moments(moments, intercept)
         found, df, loose = moments.estimate(statistic).transform(matrix, offset), None, None
         labelled = basis in ("corrected", "gold")
-        if self.fit.prepared.cluster is None:
-            df = grouped_df(found, self._predictors, intercept) if labelled else None
-        elif basis != "corrected" and design.names:
+        if labelled:
+            df = grouped_df(found, self._predictors, intercept, self.fit.sums.cluster)
+        if self.fit.prepared.cluster is not None and basis != "corrected" and design.names:
             loose = regression.unidentified(moments, intercept)
         if binary:
             effects = shares.label_effects(self.fit.correction, 0, statistic) @ matrix.T
@@ -173,11 +173,8 @@ class Jackknifed:
         chances = self.fit.correction.predictions(0)
         limits = (-np.inf, np.inf) if self.model.design.names else (0, 1)
         return [
-            scored(
-                shares.Linear(value, error, own, chances),
-                free,
-                **hypothesis(self.options),
-                limits=limits,
+            shares.Linear(value, error, own, chances).infer(
+                free, **hypothesis(self.options), limits=limits
             )
             for value, error, own, free in zip(
                 found.value, found.std_error, effects.T, df, strict=True

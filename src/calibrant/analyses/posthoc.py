@@ -10,7 +10,7 @@ import numpy as np
 from calibrant.analyses.adjust import CITATIONS, NAMES
 from calibrant.analyses.bases import by_term, on_each
 from calibrant.analyses.cell_means import CellMeans, pools
-from calibrant.analyses.differences import means_charts, scored
+from calibrant.analyses.differences import means_charts
 from calibrant.analyses.effects import f_text, whole_model
 from calibrant.analyses.options import Options, choose
 from calibrant.analyses.repeated import Profiles, repeated_effects
@@ -191,13 +191,8 @@ class _Family:
             found = [Inference(*row, tail(row[4], row[5])) for row in columns]  # type: ignore[call-arg]
         else:
             found = [
-                scored(
-                    share(contrast),
-                    own,
-                    level=1 - tail(c, own),
-                    alternative="two-sided",
-                    null=0,
-                    limits=(-1, 1),
+                share(contrast).infer(
+                    own, level=1 - tail(c, own), alternative="two-sided", null=0, limits=(-1, 1)
                 )
                 for contrast, own, c in zip(self.contrasts, df, reach, strict=True)
             ]
@@ -230,7 +225,7 @@ class _Family:
 def _of_cells(cells: CellMeans, family: _Family, basis: str) -> _Found:
     means = cells.on(basis)
     try:
-        gate = whole_model(means, cells.groups.outcomes).test
+        gate = whole_model(cells.for_f_test(basis), cells.groups.outcomes).test
     except CalibrantError:
         gate = None
     share = cells.share if basis == "corrected" and cells.binary else None

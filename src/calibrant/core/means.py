@@ -1,6 +1,6 @@
 """The means of cells as one estimate, whether from the cells' own spreads or from moments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,16 @@ class Means:
     def table(self) -> Floats:
         """The means as cells by outcomes."""
         return self.estimate.value.reshape(len(self.scale), -1).T
+
+    def widened(self, errors: Floats) -> "Means":
+        """With a further, independent error in each mean of one outcome."""
+        found, extra = self.estimate, np.diag(errors)[errors > 0]
+        if not len(extra):
+            return self
+        of_unit = np.append(found.strata.of_unit, np.full(len(extra), len(found.strata.df)))
+        strata = Strata(of_unit, np.append(found.strata.df, found.strata.most), found.strata.most)
+        estimate = Estimate(found.value, np.vstack([found.deviations, extra]), strata)
+        return replace(self, estimate=estimate, drift=np.vstack([self.drift, 0 * extra]))
 
 
 def from_cells(
