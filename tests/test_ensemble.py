@@ -182,6 +182,8 @@ def test_chances_of_labelling_weigh_like_repeated_rows():
     repeated = run(pd.concat([table, table[1::2]]))
     for term in ("q", "spread", "shared_error"):
         assert weighted[term].estimate == pytest.approx(repeated[term].estimate)
+    drawn = run(table.rename(columns={"chance": "label_probability"}))
+    assert values(drawn) == pytest.approx(values(weighted), nan_ok=True)
 
 
 def test_copies_of_rows_in_a_cluster_add_no_certainty():

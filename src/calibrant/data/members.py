@@ -9,7 +9,7 @@ from calibrant.core.arrays import Bools, Floats, Ints, has_spread
 from calibrant.core.limits import MIN_LABELLED_UNITS
 from calibrant.data import labels
 from calibrant.data.columns import is_text, keys, numbers
-from calibrant.data.measured import Measured, as_names, columns_of
+from calibrant.data.measured import LABEL_PROBABILITY, Measured, as_names, columns_of
 from calibrant.data.patterns import expand
 from calibrant.data.prepared import Block
 from calibrant.data.source import Chunk
@@ -71,13 +71,12 @@ def read_members(
         raise CalibrantError(
             f"'{outcome}' is both the gold and the outcome. Use different columns."
         )
-    study = next((m for m in table.measured.values() if as_names(m.gold) == coders), None)
-    others = [*coders, *as_names(study.probability if study else None), *as_names(table.cluster)]
+    declared = _declaration(table, coders)
+    others = [*coders, *as_names(declared.probability), *as_names(table.cluster)]
     if outcome is not None:
         others += columns_of(table.measured.get(outcome) or Measured(outcome))
     table.source.require(others)
     names = _member_names(table, columns, others)
-    declared = replace(study or Measured(AVERAGE, gold=coders), column=AVERAGE, also=())
 
     read = list(dict.fromkeys([*names, *others]))
     chunk = table.source.load(read)
@@ -121,6 +120,15 @@ def read_members(
     )
     _require_labels(members, table.cluster)
     return members
+
+
+def _declaration(table: Table, coders: tuple[str, ...]) -> Measured:
+    """How to read the gold: as the study reads it for any column, or as `to_label` drew it."""
+    for known in table.measured.values():
+        if set(as_names(known.gold)) & set(coders):
+            return replace(known, column=AVERAGE, gold=coders, also=())
+    drawn = LABEL_PROBABILITY in table.source.names
+    return Measured(AVERAGE, gold=coders, probability=LABEL_PROBABILITY if drawn else None)
 
 
 def _member_names(table: Table, columns: str | Sequence[str], others: Sequence[str]) -> list[str]:
