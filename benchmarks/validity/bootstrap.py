@@ -132,5 +132,6 @@ def main(repetitions: int) -> None:
     for name, data in (("median", ("normal", "skewed", "rating", "lognormal")), ("Spearman", DATA)):
         lines = (cell(name, world, repetitions) for world in worlds(data))
         print_table(f"Corrected {name}: coverage / width", lines)
-    lines = ({"estimate": name} | cell(name, world, repetitions) for name, world in OTHERS)
-    print_table("Other corrected bootstraps: coverage / width", lines)
+    few = max(repetitions // 5, 1)
+    lines = ({"estimate": name} | cell(name, world, few) for name, world in OTHERS)
+    print_table(f"Other corrected bootstraps, {few:,} studies each: coverage / width", lines)

@@ -12,7 +12,7 @@ from calibrant.analyses.options import Options
 from calibrant.analyses.resampled import reporting
 from calibrant.analyses.resampled.bootstrapping import Bootstrap
 from calibrant.analyses.resampled.by_debiasing import Rows, by_debiasing, note_bias_correction
-from calibrant.analyses.resampled.few_labels import note_labels
+from calibrant.analyses.resampled.few_labels import note_labels, note_own_bias
 from calibrant.core.resampling import ranks
 from calibrant.core.resampling.bootstrap import Statistic
 from calibrant.core.resampling.function import Function
@@ -57,6 +57,7 @@ def estimate(
         _require_value(boot, call, columns)
         make = partial(_of_function, prepared, call, columns)
         found = by_debiasing(boot, make, smooth=True, threaded=False)
+        note_own_bias(boot)
     boot.failure = "failed" + "".join(f": in the first the function {how}" for how in call.failures)
     rows = boot.rows("estimate", found, label=label, null=options.null)
     note_labels(boot)

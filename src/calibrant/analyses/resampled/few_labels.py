@@ -11,6 +11,8 @@ from calibrant.core.resampling.bootstrap import Replicates
 from calibrant.core.resampling.debias import with_unseen_labels
 from calibrant.words import count, listing
 
+_FEW_LABELS = 100
+
 
 def labelled_clause(boot: Bootstrap) -> str:
     """A sentence on which rows had labels."""
@@ -34,6 +36,16 @@ def note_labels(boot: Bootstrap) -> None:
     for name in boot.measured:
         if gold is not None and gold.values[name].dtype.kind == "f":
             boot.notes += label_notes(name, gold.values[name])
+
+
+def note_own_bias(boot: Bootstrap) -> None:
+    """Note that few labels leave a statistic's own bias in its interval."""
+    if boot.measured and (n := len(boot.block.labelled)) < _FEW_LABELS:
+        boot.notes.append(
+            f"With only {n} labels, a statistic that is biased in small samples, such as a "
+            "standard deviation or a logistic slope, may be covered only about 90% of the time by "
+            "a 95% interval. Label more rows."
+        )
 
 
 def allow_for_unseen(

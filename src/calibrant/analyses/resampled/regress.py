@@ -17,6 +17,7 @@ from calibrant.analyses.resampled.bootstrapping import Bootstrap, Found
 from calibrant.analyses.resampled.by_debiasing import debiased
 from calibrant.analyses.resampled.by_moments import by_moments
 from calibrant.analyses.resampled.designs import flipping
+from calibrant.analyses.resampled.few_labels import note_own_bias
 from calibrant.analyses.resampled.permuting import Permutation, require_unmeasured, units_of
 from calibrant.core import glm
 from calibrant.core.arrays import Floats, Ints
@@ -60,6 +61,7 @@ def regress(
     else:
         boot.failure = "had collinear terms or perfect separation"
         found = _generalised(boot, Generalised(design, family, True, options))
+        note_own_bias(boot)
     sizes = {row.basis: {"n": row.n, "n_gold": row.n_gold} for row in base.rows}
     found = {basis: found[basis] for basis in found if basis in sizes}
     rows = [
