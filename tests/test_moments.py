@@ -85,6 +85,16 @@ def test_signed_blocks_give_the_standard_error_of_sorted_rows():
     assert thrifty.std_error[0] == pytest.approx(exact.std_error[0], rel=0.02)
 
 
+@pytest.mark.parametrize("size", [1_000, 30_000])
+def test_signed_blocks_give_the_standard_error_of_a_small_group_in_one_run(size):
+    n = 400_000
+    group = np.arange(n) // size == 3
+    z = np.array([np.ones(n), np.random.default_rng(0).normal(size=n), group])
+    _, units = gram.row_sums(lambda rows: z[:, rows], 3, n, thrifty=True)
+    spread = np.linalg.norm(gram.unpack(units.packed, 3)[:, 1, 2])
+    assert spread == pytest.approx(np.linalg.norm(z[1, group]), rel=0.02)
+
+
 @pytest.mark.parametrize("clustered", [False, True])
 @pytest.mark.parametrize("n", [300, 9_000])
 def test_sums_add_across_chunks(clustered, n):

@@ -17,7 +17,9 @@ _MOST_EXACT_ROWS = 2_000  # beyond, deleting a row is a linear change to any pre
 _MOST_CELLS = 2**24  # floats held for the units of one summary
 _MOST_CLUSTERS = 2**17
 _EXACT_WORK = 3e9  # multiplications that exact fourth moments may cost
-_BLOCKS = 8_192  # signed blocks in a chunk: their noise in a standard error is under 0.8%
+_BLOCKS = 8_191  # signed blocks in a chunk: a prime, and their noise in a standard error is 0.8%
+_DEPTH = 16  # rows added to each block at a time
+_SIGNS = 2**20
 _SLICE = 2**18  # floats worked on at a time, to stay in the cache
 
 
@@ -57,31 +59,31 @@ def row_sums(
 
     `rows` makes a slice of them, with at most `p` columns, so that each slice is summed while it
     is in the cache. Where exact fourth moments cost too much, or `thrifty` is set, rows are given
-    random signs and summed in blocks. The cross terms then cancel on average, however the rows
-    are ordered.
+    random signs and dealt out in turn to blocks. The cross terms then cancel on average, and even
+    a short run of rows, such as a small group in a sorted table, is spread over many blocks.
     """
     if n <= _MOST_EXACT_ROWS:
         z = rows(slice(0, n))
         return z @ z.T, Units(products(z[:, z[0] != 0]).T, np.count_nonzero(z[0]))
     width = p * (p + 1) // 2
-    size = max(1, n // min(_BLOCKS, _MOST_CELLS // width))
-    size = size if thrifty or n * width**2 > _EXACT_WORK else 1
-    step = size * max(1, _SLICE // (size * p))
-    signs = np.random.default_rng(n).integers(2, size=step + n // step) * 2.0 - 1
-    total, parts, used = np.zeros(width), [], 0
-    for piece, start in enumerate(range(0, n, step)):
+    blocks = min(_BLOCKS, (_MOST_CELLS // width - 1) | 1)
+    signed = n >= 2 * blocks and (thrifty or n * width**2 > _EXACT_WORK)
+    step = _DEPTH * blocks if signed else max(1, _SLICE // p)
+    total, dealt, parts, used = np.zeros(width), np.zeros((width, blocks * signed)), [], 0
+    for start in range(0, n, step):
         z = rows(slice(start, start + step))
-        if size == 1:
+        if signed:
+            sums = _deal(z, _signs()[start % _SIGNS :], dealt)
+        else:
             packed = products(z)
             sums = packed.sum(axis=1)
-        else:
-            sums, packed = _signed_blocks(z, size, signs[piece:])
+            parts.append(pad(_condense(packed.T), (0, width)))
         total[: len(sums)] += sums
         used = max(used, len(z))
-        parts.append(pad(_condense(packed.T) if size == 1 else packed.T, (0, width)))
         if sum(map(len, parts)) > 4 * _BLOCKS:
             parts = [_condense(np.concatenate(parts))]
-    packed = _condense(np.concatenate(parts)[:, : used * (used + 1) // 2])
+    packed = dealt.T if signed else np.concatenate(parts)
+    packed = _condense(packed[:, : used * (used + 1) // 2])
     return unpack(total[None], used)[0], Units(packed, round(total[0]), exact=False)
 
 
@@ -125,17 +127,22 @@ def pad(array: Floats, shape: tuple[int, int]) -> Floats:
     return padded
 
 
-def _signed_blocks(z: Floats, size: int, signs: Floats) -> tuple[Floats, Floats]:
-    """The packed Gram matrix of all rows, and that of each block with its rows' signs."""
-    z = pad(z, (0, -(-z.shape[1] // size) * size))
-    blocks = z.reshape(len(z), -1, size)
-    # Long dot products would wake BLAS's threads, which then fight those that read the table.
-    sums = [np.vecdot(blocks[: i + 1], column).sum(axis=1) for i, column in enumerate(blocks)]
-    signed = [
-        np.vecdot(blocks[: i + 1], (column * signs[: len(column)]).reshape(-1, size))
-        for i, column in enumerate(z)
-    ]
-    return np.concatenate(sums), np.concatenate(signed)
+def _deal(z: Floats, signs: Floats, dealt: Floats) -> Floats:
+    """Add each row's signed products to a column of `dealt`; return the rows' packed Gram sum."""
+    blocks = dealt.shape[1]
+    z = pad(z, (0, -(-z.shape[1] // blocks) * blocks)).reshape(len(z), -1, blocks)
+    signs = signs[: z[0].size].reshape(-1, blocks)
+    sums = []
+    for i, column in enumerate(z):
+        # Longer dot products would wake BLAS's threads, which then fight those reading the table.
+        sums.append(np.vecdot(z[: i + 1], column).sum(axis=1))
+        dealt[i * (i + 1) // 2 :][: i + 1] += np.einsum("jrb,rb->jb", z[: i + 1], column * signs)
+    return np.concatenate(sums)
+
+
+@cache
+def _signs() -> Floats:
+    return np.random.default_rng(0).integers(2, size=_SIGNS + _DEPTH * _BLOCKS) * 2.0 - 1
 
 
 def _condense(packed: Floats) -> Floats:
