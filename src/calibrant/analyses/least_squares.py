@@ -1,7 +1,7 @@
 """Linear regression: by QR on ordinary rows, and by the moment engine with labels or clusters."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 
 import numpy as np
@@ -24,8 +24,9 @@ from calibrant.core import regression, shares
 from calibrant.core.arrays import Floats, centre_and_scale, norm
 from calibrant.core.estimate import Estimate, Inference
 from calibrant.core.ftests import f_test
-from calibrant.core.moments import Moments
+from calibrant.core.moments import Moments, Statistic
 from calibrant.core.regression import EXACT, SQUARED, Squares
+from calibrant.core.steady import steadied
 from calibrant.data.design import Design, Model
 from calibrant.data.prepared import Block
 from calibrant.data.variables import Values
@@ -104,6 +105,8 @@ class Jackknifed:
             effects = shares.label_effects(self.fit.correction, 0, statistic) @ matrix.T
             results = self._score_intervals(found, effects, found.df if df is None else df)
         else:
+            if basis == "corrected":
+                found = self._allow_for_unseen_errors(found, moments, statistic)
             results = inferences(found, self.options, loose, df)
         for j, growth in self._growths(squares).items() if basis == "corrected" else ():
             results[j] = toward_zero(results[j], growth, self.options)
@@ -152,6 +155,24 @@ class Jackknifed:
     def _binary(self) -> bool:
         """Whether only the outcome is measured, with labels of 0 and 1."""
         return list(self.fit.measured) == [0] and shares.is_binary(self.fit.sums.y[0])
+
+    def _allow_for_unseen_errors(
+        self, found: Estimate, moments: Moments, statistic: Statistic
+    ) -> Estimate:
+        """Widen the slope of a lone measured 0/1 predictor, as for a correlation with it."""
+        sums, measured = self.fit.sums, list(self.fit.measured)
+        if len(measured) > 1 or not shares.is_binary(sums.y[0]) or moments.n == len(sums.weight):
+            return found
+        position = measured[0] - 1 + self.model.design.formula.intercept
+
+        def slope(mean: Floats, cov: Floats) -> Floats:
+            return statistic(mean, cov)[:, [position]]
+
+        alone, widening = moments.estimate(slope), np.ones(len(found.value))
+        if alone.std_error[0] > 0:
+            ratio = steadied(self.fit.correction, slope, alone)[0] / alone.std_error[0]
+            widening[position] = max(ratio, 1)
+        return replace(found, deviations=found.deviations * widening)
 
     def _growths(self, squares: Squares) -> dict[int, float]:
         """How much larger the error of each measured predictor's slope would be at zero.
