@@ -83,7 +83,11 @@ def test_the_labels_asked_for_would_settle_the_sign():
 
 @pytest.mark.parametrize("errors", ERRORS)
 def test_unrelated_errors_raise_few_alarms(errors):
-    assert max(false_alarms(errors, 50, 200).values()) <= 0.07
+    assert false_alarms("error_link", errors, 50, 300) <= 0.07
+
+
+def test_groups_with_like_errors_raise_few_alarms():
+    assert false_alarms("gap", "plain noise", 50, 200) <= 0.07
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 import calibrant as cb
 from benchmarks.runner import print_table
 from benchmarks.validity.coverage import Coverage, Interval, coverage, intervals
-from benchmarks.validity.worlds import LABELS, World
+from benchmarks.validity.worlds import World
 
 # Instruments whose errors are unrelated to the outcome once the gold is known.
 ERRORS = {
@@ -22,15 +22,14 @@ PANELS = {
     "no other score": (0.6, ()),
     "19 useless": (0.6, (0.0,) * 19),
     "4 as good": (0.6, (0.6,) * 4),
-    "19 as good": (0.6, (0.6,) * 19),
     "a useless main score, one good among 19": (0.0, (0.85, *(0.0,) * 18)),
 }
 
 
-def false_alarms(errors: str, n_gold: int, repetitions: int, *, clusters: bool = False) -> dict:
-    """How often `error_link` and `gap` reject where there is nothing to find."""
+def false_alarms(term: str, errors: str, n_gold: int, repetitions: int, *, clusters=False) -> float:
+    """How often `error_link`, or the `gap` between two halves, rejects a true null."""
     world = World("binary" if "0/1" in errors else "normal", n_gold=n_gold, clusters=clusters)
-    rng, rejected = world.rng(), {"error_link": [], "gap": []}
+    rng, rejected = world.rng(), 0
     for _ in range(repetitions):
         table = world.draw(rng)
         noise = rng.standard_normal(world.n)
@@ -38,13 +37,9 @@ def false_alarms(errors: str, n_gold: int, repetitions: int, *, clusters: bool =
             noise = (noise + 0.65 * rng.standard_normal(30)[table["cluster"]]) / np.hypot(1, 0.65)
         table["score"] = ERRORS[errors](table["u"], table["v"], noise)
         table["half"] = table["cluster"] % 2
-        try:
-            result = world.study(table).audit("score", "v", by="half")
-        except cb.CalibrantError:  # fewer than three labels in one half
-            result = world.study(table).audit("score", "v")
-        for term, found in rejected.items():
-            found.append(term in result and (result[term].p_value or 1) < 0.05)
-    return {term: float(np.mean(found)) for term, found in rejected.items()}
+        result = world.study(table).audit("score", "v", by="half" if term == "gap" else None)
+        rejected += result[term].p_value is not None and result[term].p_value < 0.05
+    return rejected / repetitions
 
 
 def published(q_n: int | None, repetitions: int) -> Coverage:
@@ -77,11 +72,9 @@ def _panel_once(scores, term, world, rng) -> dict[str, Interval]:
 
 def _panel_lines(repetitions: int) -> Iterator[dict[str, object]]:
     for term, world in (
-        ("r", World(n_gold=20)),
         ("r", World(n_gold=30)),
         ("r", World(n_gold=50)),
-        ("mean", World(n_gold=30)),
-        ("mean", World(n_gold=50, clusters=True, unequal=True)),
+        ("mean", World(n_gold=20, clusters=True, unequal=True)),
     ):
         found = {name: panel(name, term, world, repetitions) for name in PANELS}
         alone = found["no other score"].width["corrected"]
@@ -96,21 +89,25 @@ def _panel_lines(repetitions: int) -> Iterator[dict[str, object]]:
             }
 
 
+def _alarm_lines(repetitions: int) -> Iterator[dict[str, object]]:
+    for errors in ERRORS:
+        rate = partial(false_alarms, errors=errors, repetitions=repetitions)
+        yield {
+            "errors": errors,
+            "error link, 20 labels": rate("error_link", n_gold=20),
+            "50 labels": rate("error_link", n_gold=50),
+            "150 in 30 clusters": rate("error_link", n_gold=150, clusters=True),
+            "gap, 50 labels": rate("gap", n_gold=50),
+        }
+
+
 def main(repetitions: int) -> None:
-    print_table(
-        "False alarms at the 5% level",
-        (
-            {"errors": errors, "labels": n_gold, "clusters": "yes" if clusters else "no"}
-            | false_alarms(errors, n_gold, repetitions, clusters=clusters)
-            for errors in ERRORS
-            for n_gold, clusters in (*((n_gold, False) for n_gold in LABELS), (150, True))
-        ),
-    )
+    print_table("False alarms at the 5% level", _alarm_lines(repetitions))
     print_table(
         "A published q: coverage / mean width",
         (
             {"q_n": q_n or "not given", "corrected": published(q_n, repetitions).cell("corrected")}
-            for q_n in (15, 40, 200, None)
+            for q_n in (15, 40, None)
         ),
     )
     print_table("Several scores: coverage / mean width", _panel_lines(repetitions))

@@ -1,11 +1,11 @@
 """From the flags that describe a model's columns to `Measured` declarations."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
 from calibrant.cli.options import Measuring
 from calibrant.data.measured import Measured
+from calibrant.data.patterns import expand, split_commas
 from calibrant.errors import CalibrantError
 
 
@@ -39,8 +39,10 @@ def _split(given: str, names: Sequence[str]) -> tuple[str | None, str]:
 def _set(fields: dict[str, Any], flag: str, value: str, score: str, names: Sequence[str]) -> None:
     spelled = f"--{flag.replace('_', '-')}"
     if flag in ("gold", "also"):
-        taken = [score, *fields.get("gold", ())]
-        fields.setdefault(flag, []).extend(_columns(value, names, taken))
+        columns, taken = fields.setdefault(flag, []), [score, *fields.get("gold", ())]
+        for part in split_commas([value], names):
+            # A plain name need not be here yet: it may come with the file of labels.
+            columns += expand([part], names, taken) if "*" in part else [part]
     elif flag in fields:
         raise CalibrantError(f"{spelled} is given twice for '{score}'. Keep one.")
     elif flag in ("q", "q_n"):
@@ -51,12 +53,3 @@ def _set(fields: dict[str, Any], flag: str, value: str, score: str, names: Seque
             raise CalibrantError(f"{spelled} takes {kind}, not '{value}'.") from None
     else:
         fields[flag] = value
-
-
-def _columns(value: str, names: Sequence[str], taken: Sequence[str]) -> list[str]:
-    """One column, or several given by commas and patterns."""
-    columns = []
-    for part in [value] if value in names else map(str.strip, value.split(",")):
-        matches = [name for name in names if fnmatchcase(name, part) and name not in taken]
-        columns += [part] if part in names or not matches else matches
-    return columns

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from calibrant.cli.declaring import declarations
 from calibrant.cli.options import Common, File
-from calibrant.cli.running import _protect, declared, opened, show
+from calibrant.cli.running import declared, opened, protect, show
 from calibrant.data.measured import as_names, columns_of
 from calibrant.data.patterns import expand, split_commas
 from calibrant.errors import CalibrantError
@@ -50,7 +50,7 @@ def ensemble(
         raise CalibrantError("--check tries a corrected interval. Use it with correlate --also.")
     if not members:
         raise CalibrantError("Name the score columns after the file, or a pattern like 'judge_*'.")
-    _protect(file, common)
+    protect(file, common)
     with opened(file, common.reading) as source:
         columns = split_commas(members, source.names)
         measured = {m.column: m for m in declarations(common.measuring, columns[0], source.names)}

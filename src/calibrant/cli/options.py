@@ -60,7 +60,7 @@ class Inference:
     method
         By default analytic, wherever there is an analytic form.
     interval
-        The kind of bootstrap interval; by default BCa.
+        The kind of bootstrap interval; by default BCa wherever that is reliable.
     n_resamples
         The number of resamples; by default 9999.
     rng

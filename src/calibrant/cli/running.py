@@ -24,7 +24,7 @@ def analyse(
     file: str, first: str | None, common: Common, analysis: Callable[["Study"], Result]
 ) -> None:
     """Run an analysis on a file and show it. A bare `--gold` belongs to the column `first`."""
-    _protect(file, common)
+    protect(file, common)
     with opened(file, common.reading) as source:
         study = declared(source, first, common)
         result = analysis(study)
@@ -79,7 +79,7 @@ def show(result: Result, output: Output, *, source: str | None = None) -> None:
         print(f"\nWrote {output.report}", file=sys.stderr if output.json else sys.stdout)
 
 
-def _protect(file: str, common: Common) -> None:
+def protect(file: str, common: Common) -> None:
     """Refuse to write to a file that is being read."""
     read = [Path(name).resolve() for name in (file, common.measuring.labels) if name]
     for target in (common.output.report, common.keeping.ledger):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from calibrant.data.sheets import guarded
 from calibrant.errors import CalibrantError
 from calibrant.progress import Advance, progress
 from calibrant.train import network
@@ -95,7 +96,9 @@ def _write_table(
         for run, snapshots in members.items()
         for step, predictions in snapshots.items()
     }
-    table = pd.concat([examples.test_rows.reset_index(drop=True), pd.DataFrame(columns)], axis=1)
+    own = examples.test_rows.map(lambda cell: guarded(cell) if isinstance(cell, str) else cell)
+    own = own.rename(columns=guarded).reset_index(drop=True)
+    table = pd.concat([own, pd.DataFrame(columns)], axis=1)
     write(folder.table, table.to_csv(index=False).encode())
 
 
