@@ -6,6 +6,7 @@ import zipfile
 import pandas as pd
 import pytest
 import xlsxwriter
+import xlwt
 
 import calibrant as cb
 from calibrant.data import limits
@@ -46,6 +47,21 @@ def test_a_stray_value_far_from_the_table_but_not_stray_formatting(tmp_path):
     with pytest.raises(cb.CalibrantError, match="row 1,000,000 and column 79"):
         cb.read(far_cell(tmp_path / "a.xlsx", "oops"))
     assert cb.read(far_cell(tmp_path / "b.xlsx", None))["x"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("value", ["oops", 3, 0.123456789, True, None])
+def test_a_stray_value_in_an_xls_file_is_found_before_it_is_unpacked(value, tmp_path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    for row, cell in enumerate(["x", 1, 2]):
+        sheet.write(row, 0, cell)
+    sheet.write(65_535, 255, value, xlwt.easyxf("font: bold on"))
+    book.save(path := tmp_path / "a.xls")
+    if value is None:
+        assert cb.read(path)["x"].tolist() == [1, 2]
+        return
+    with path.open("rb") as file, pytest.raises(cb.CalibrantError, match="65,536 and column 256"):
+        workbook_size.check_size(file, "it")
 
 
 def test_a_stray_value_in_an_ods_file(tmp_path):

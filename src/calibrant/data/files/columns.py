@@ -23,7 +23,9 @@ from calibrant.data.files.options import Options
 from calibrant.data.files.rules import Rule
 from calibrant.data.files.table import Raw, largest
 
-TEXT = pd.Series(["text"]).dtype
+# Making a Series to find out would have pyarrow reserve 1 GB of addresses that a workbook may need.
+_STR = pd.api.types.pandas_dtype("str")
+TEXT = _STR if isinstance(_STR, pd.StringDtype) else np.dtype(object)
 """Whichever dtype this version of pandas gives to text."""
 
 _SPACE = ord(" ")

@@ -45,8 +45,7 @@ class Workbook(Table):
                 raise CalibrantError(
                     f"{stored.title} has a password. Save a copy without one."
                 ) from None
-            name, sheet, grid, notes = _choose(book, options.sheet, stored.title)
-            merged = sheet.merged_cell_ranges or []
+            name, merged, grid, notes = _choose(book, options.sheet, stored.title)
         title = f"sheet '{name}' of {stored.title}"
         numbers = [n for n, row in enumerate(grid, start=1) if _is_filled(row)]
         numbers = [n for n in numbers if n >= (options.header or 1)]
@@ -89,7 +88,7 @@ def _rows(grid: Grid, numbers: Sequence[int]) -> Iterator[Row]:
 
 
 def _choose(book: Any, wanted: str | int | None, title: str) -> tuple[str, Any, Grid, list[str]]:
-    """A sheet's name, itself and its cells, with a note if there were others to choose."""
+    """A sheet's name, merged ranges and cells, with a note if there were others to choose."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     sheets = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
@@ -102,16 +101,16 @@ def _choose(book: Any, wanted: str | int | None, title: str) -> tuple[str, Any, 
     shown = [about.name for about in sheets if about.visible == SheetVisibleEnum.Visible] or names
     best: tuple[int, str, Any, Grid] | None = None
     for name in shown:
-        sheet, grid = _cells(book, name, title)
+        merged, grid = _cells(book, name, title)
         if best is None or _likeness(grid) > best[0]:
-            best = _likeness(grid), name, sheet, grid
+            best = _likeness(grid), name, merged, grid
         if best[0] == _TABLE:
             break
     assert best is not None
-    _, name, sheet, grid = best
+    _, name, merged, grid = best
     others = listing((other for other in shown if other != name), last="or")
     note = f"Sheet '{name}' is read. The option sheet chooses {others} instead."
-    return name, sheet, grid, [note] if others else []
+    return name, merged, grid, [note] if others else []
 
 
 def _likeness(grid: Grid) -> int:
@@ -140,7 +139,7 @@ def _cells(book: Any, name: str, title: str) -> tuple[Any, Grid]:
     sheet = book.get_sheet_by_name(name)
     if sheet.end:
         check_area(sheet.end[0] + 1, sheet.end[1] + 1, title)
-    return sheet, sheet.to_python(skip_empty_area=False)
+    return sheet.merged_cell_ranges or [], sheet.to_python(skip_empty_area=False)
 
 
 def _fill_merged(grid: Grid, merged: Sequence[Any], first_row: int) -> list[str]:

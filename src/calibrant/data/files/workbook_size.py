@@ -9,6 +9,12 @@ from calibrant.errors import CalibrantError
 
 _DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*+(?<!/)>')
+# Records of an xls file: a sheet's start; its declared size; a number, text or truth in a cell.
+_XLS_SHEET = b"\x09\x08\x10\x00\x00\x06\x10\x00"
+_XLS_DIMENSION = re.compile(rb"\x00\x02\x0e\x00.{4}(.{4})..(..)\x00\x00", re.DOTALL)
+_XLS_CELL = re.compile(
+    rb"(?:\x03\x02\x0e|\x7e\x02\n|\xfd\x00\n|\x05\x02\x08)\0(..)(.)\0", re.DOTALL
+)
 
 
 def check_size(file: IO[bytes], title: str) -> None:
@@ -26,6 +32,10 @@ def check_size(file: IO[bytes], title: str) -> None:
             elif member.filename == "content.xml":
                 for sheet in archive.read(member).split(b"</table:table>"):
                     check_area(*_ods_extent(sheet), title)
+    else:
+        file.seek(0)
+        for sheet in file.read().split(_XLS_SHEET)[1:]:
+            check_area(*_xls_extent(sheet), title)
     file.seek(0)
 
 
@@ -45,6 +55,22 @@ def _xlsx_extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> tuple[int
             more = xml.read(1 << 20)
             piece = more and piece[-200:] + more
         return rows, columns
+
+
+def _xls_extent(sheet: bytes) -> tuple[int, int]:
+    """As for xlsx. Some cells go unseen, so the sheet is measured again once it is read."""
+    declared = _XLS_DIMENSION.search(sheet)
+    rows, columns = map(_little, declared.groups()) if declared else (0, 0)
+    if rows * columns <= MAX_SHEET_CELLS:
+        return rows, columns
+    rows = columns = 0
+    for cell in _XLS_CELL.finditer(sheet):
+        rows, columns = max(rows, _little(cell[1]) + 1), max(columns, _little(cell[2]) + 1)
+    return rows, columns
+
+
+def _little(number: bytes) -> int:
+    return int.from_bytes(number, "little")
 
 
 def _ods_extent(sheet: bytes) -> tuple[int, int]:
