@@ -245,3 +245,8 @@ def test_the_corrected_f_ignores_a_favoured_group_and_gains_power():
     assert null["corrected"] <= 0.07 < 0.9 < null["naive"]
     power = group_rejections(3, 10, effect_for(0.25, 3, 10), 200)
     assert power["corrected"] > 1.5 * power["gold"]
+
+
+def test_the_slope_of_a_measured_class_covers_where_its_errors_follow_the_outcome():
+    world = World("binary", "linked", 50, unequal=True)
+    assert simulate(world, TARGETS["predictor"], 400).covered["corrected"] >= world.least_coverage
