@@ -97,3 +97,32 @@ def test_a_stream_that_changes_between_passes_is_refused(write, small_parts):
     write("x,y\n" + "1,2\n" * 101)
     with pytest.raises(cb.CalibrantError, match="has changed"):
         source.fold(["x"], len, operator.add)
+
+
+def far_down(row):
+    """A row beyond the top of the file, from which its form is judged."""
+    rows = [f"{n},{n}.5,label" for n in range(1, 9_000)]
+    return "\n".join(["id,x,kind", *rows[:8_000], row, *rows[8_000:]])
+
+
+@pytest.mark.parametrize("row", ["1,2.5", "1", "1,2.5,a,b", '1,"2,5"', '1,2.5,"a'])
+def test_a_faulty_row_far_down_is_refused(row, write):
+    with pytest.raises(cb.CalibrantError, match="line 8002"):
+        cb.read(write(far_down(row)))
+
+
+@pytest.mark.parametrize("row", ["", ",,", ' ,"", '])
+def test_a_blank_row_far_down_is_left_out(row, write):
+    assert cb.read(write(far_down(row)))["id"].tolist() == list(range(1, 9_000))
+
+
+@pytest.mark.parametrize("cell", ["007", '"007"', " 007"])
+def test_a_padded_identifier_far_down_is_kept(cell, write):
+    assert cb.read(write(far_down(f"{cell},2.5,a")))["id"][8_000] == "007"
+
+
+def test_lines_are_counted_past_a_field_of_two_lines_far_down(write):
+    assert (
+        open_file(write(far_down('1,2.5,"a\nb"'))).load(["id", "x", "kind"]).place(8_001)
+        == "line 8004"
+    )

@@ -64,7 +64,7 @@ def row_sums(
     """
     if n <= _MOST_EXACT_ROWS:
         z = rows(slice(0, n))
-        return z @ z.T, Units(products(z[:, z[0] != 0]).T, np.count_nonzero(z[0]))
+        return z @ z.T, Units(products(z[:, z[0] != 0]).T, int(np.count_nonzero(z[0])))
     width = p * (p + 1) // 2
     blocks = min(_BLOCKS, (_MOST_CELLS // width - 1) | 1)
     signed = n >= 2 * blocks and (thrifty or n * width**2 > _EXACT_WORK)

@@ -83,10 +83,11 @@ class Delimited(Table):
                 may_grow = False
             else:
                 if held:
-                    yield Lines(held, self._format)
+                    yield Lines(held, block.line - held.line, self._format)
                 held, may_grow = block, True
         if held:
-            yield Lines(self._without_footer(held), self._format)
+            held = self._without_footer(held)
+            yield Lines(held, count_lines(held.data), self._format)
 
     def _end_of_records(self, data: bytes) -> int:
         return end_of_records(data, self._separator, self._format.width)

@@ -1,8 +1,9 @@
 """One block of a delimited file's rows: checked, and parsed by pandas."""
 
 import io
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from calibrant.data.files.bits import Positions
 from calibrant.data.files.cells import LONGEST_EXACT, MISSING
 from calibrant.data.files.columns import TEXT
-from calibrant.data.files.records import Marks, Records
+from calibrant.data.files.records import Marks, Records, may_hold_padded_number
 from calibrant.data.files.table import Raw, largest
 from calibrant.data.files.text import Block
 from calibrant.data.places import Places
@@ -19,6 +20,7 @@ from calibrant.errors import CalibrantError
 from calibrant.words import count
 
 _NO_DECIMAL = "\x1e"  # with this as the mark, pandas reads whole numbers and leaves the rest
+_GLANCE = 20_000  # bytes that suggest whether a block is plain
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Format:
 @dataclass(frozen=True)
 class Lines:
     block: Block
+    count: int
+    """How many lines it has, with any blank ones that were dropped after it."""
     format: Format
 
     @property
@@ -51,30 +55,39 @@ class Lines:
         form = self.format
         wanted = {form.positions[name]: name for name in names}
         numeric = {j for j, name in wanted.items() if j in form.numeric and name not in as_text}
-        marks = Marks(self.block.data, form.separator)
+        marks = cache(partial(Marks, self.block.data, form.separator))
         try:
-            # Reading every column, pandas fails on a long row; with none long, none is short.
-            if len(wanted) == form.width and self._is_plain(
-                marks, numeric.difference(form.fractional)
-            ):
-                places = Places.counting("line", self.block.line)
-                try:
-                    return self._raw(_Parser(self.block.data, marks, form), wanted, numeric, places)
-                except pd.errors.ParserError:
-                    pass
-            return self._read_carefully(marks, wanted, numeric)
+            raw = self._read_plainly(marks, wanted, numeric) if len(wanted) == form.width else None
+            return raw or self._read_carefully(marks(), wanted, numeric)
         except UnicodeDecodeError:
             self.block.text()
             raise
 
-    def _is_plain(self, marks: Marks, whole: set[int]) -> bool:
+    def _read_plainly(
+        self, marks: Callable[[], Marks], wanted: dict[int, str], numeric: set[int]
+    ) -> Raw | None:
+        """Every column, if each line is a whole row. The parse alone can often show that."""
         data, form = self.block.data, self.format
-        first = Marks(data[: data.find(b"\n") + 1], form.separator)  # this one sets pandas' width
-        return bool(
-            first.are_plain(form.width)
-            and marks.are_plain(form.width)
-            and not (whole and marks.may_have_leading_zero(in_first_column=0 in whole))
+        # The first line sets pandas' width, and it fails on any longer row.
+        tops = (data[: data.find(b"\n", start) + 1 or None] for start in (0, _GLANCE))
+        if not all(Marks(top, form.separator).are_plain(form.width) for top in tops):
+            return None
+        whole = numeric.difference(form.fractional)
+        suspect = whole and may_hold_padded_number(data, form.separator)
+        if suspect and marks().may_have_leading_zero(in_first_column=0 in whole):
+            return None
+        parser = _Parser(data, b" " in data and marks().has_indented_field(), form)
+        try:
+            raw = self._raw(parser, wanted, numeric, Places.counting("line", self.block.line))
+        except pd.errors.ParserError:
+            return None
+        columns = [raw.columns[wanted[j]] for j in range(form.width)]
+        proven = (
+            len(columns[0]) == self.count  # no field spans lines
+            and any(c.dtype.kind in "if" and _is_full(c) for c in columns)  # no row is blank
+            and _is_full(columns[-1])  # nor short
         )
+        return raw if proven or marks().are_plain(form.width) else None
 
     def _read_carefully(self, marks: Marks, wanted: dict[int, str], numeric: set[int]) -> Raw:
         records = Records(marks, self.block.line)
@@ -84,7 +97,7 @@ class Lines:
         self._check_widths(records, rows)
         whole = numeric.difference(self.format.fractional)
         numeric = numeric - {j for j in whole if records.has_leading_zero(rows, j)}
-        parser = _Parser(records.only(filled), marks, self.format)
+        parser = _Parser(records.only(filled), marks.has_indented_field(), self.format)
         return self._raw(parser, wanted, numeric, Places.numbered("line", records.lines[rows]))
 
     def _raw(
@@ -129,8 +142,8 @@ def check_quotes(records: Records) -> None:
 
 
 class _Parser:
-    def __init__(self, data: bytes, marks: Marks, form: Format) -> None:
-        self._data, self._form, self._indented = data, form, marks.has_indented_field()
+    def __init__(self, data: bytes, indented: bool, form: Format) -> None:
+        self._data, self._form, self._indented = data, form, indented
 
     def columns(
         self, wanted: Collection[int], numeric: set[int]
@@ -175,6 +188,10 @@ class _Parser:
 def _is_exact(column: pd.Series) -> bool:
     """Whether pandas made numbers of every cell, without rounding a long identifier."""
     return column.dtype.kind in "if" and not largest(column) >= LONGEST_EXACT
+
+
+def _is_full(column: pd.Series) -> bool:
+    return not (column.hasnans if column.dtype.kind in "if" else (column.array == "").any())
 
 
 def _is_text(column: pd.Series) -> bool:

@@ -16,7 +16,8 @@ from calibrant.data.files import bits
 from calibrant.data.files.bits import Bits, Positions
 from calibrant.data.files.cells import tidy
 
-_NEWLINE, _QUOTE, _SPACE, _ZERO = b'\n" 0'
+_NEWLINE, _QUOTE, _SPACE, _COMMA, _ZERO = b'\n" ,0'
+_CACHED_BYTES = 1 << 18
 _MOST_PADDING = 32
 _UNQUOTE = re.compile(r' *"((?:[^"]++|"")*+)"(.*)', re.DOTALL)
 
@@ -93,6 +94,21 @@ class Marks:
             return False
         starts = bits.after(self.separators | self.breaks, and_start=True)
         return bool((starts & bits.packed(self.codes == _SPACE)).any())
+
+
+def may_hold_padded_number(data: bytes, separator: str) -> bool:
+    """A glance that spares most text the finer `Marks.may_have_leading_zero`."""
+    codes = np.frombuffer(data, np.uint8)
+    for start in range(0, len(codes), _CACHED_BYTES):
+        some = codes[start : start + _CACHED_BYTES + 2]
+        found = some[:-2] <= _COMMA  # as are line ends, spaces and quotation marks
+        if ord(separator) > _COMMA:
+            found |= some[:-2] == ord(separator)
+        found &= some[1:-1] == _ZERO
+        found &= some[2:] >= _ZERO
+        if found.any():
+            return True
+    return data[:1] == b"0" and data[1:2].isdigit()
 
 
 def end_of_records(data: bytes, separator: str, width: int) -> int:

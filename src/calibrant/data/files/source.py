@@ -35,6 +35,15 @@ _TICKS = 10_000
 _SLACK = 1.5  # in judging a table's size from the share of it that has been read
 
 
+def _joined(names: Sequence[str], parts: list[dict[str, pd.Series]]) -> Iterator[pd.Series]:
+    """Each whole column, letting go of its pieces."""
+
+    def join(name: str) -> pd.Series:
+        return pd.concat([part.pop(name) for part in parts], ignore_index=True).rename(name)
+
+    return on_threads(join, names) if len(parts) > 1 else (parts[0][n].rename(n) for n in names)
+
+
 class FileSource(Source):
     reading: Mapping[str, Any]
     """The options with which it was opened."""
@@ -169,10 +178,7 @@ class FileSource(Source):
             parts = self._examine_all(reader)
         places = Places.joined([part.places for part in parts], [part.rows for part in parts])
         typed = list(on_threads(lambda part: part.release(rules), parts))
-        for name in names:
-            pieces = [columns.pop(name) for columns in typed]
-            column = pd.concat(pieces, ignore_index=True) if len(pieces) > 1 else pieces[0]
-            column = column.rename(name)
+        for name, column in zip(names, _joined(names, typed), strict=True):
             if name in self._table.value_labels and name not in self._options.verbatim:
                 labels = self._table.value_labels[name]
                 column, self._label_notes[name] = with_labels(column, labels, self._options)

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+import numpy as np
+
 P = TypeVar("P")
 R = TypeVar("R")
 
 _MOST_THREADS = 4  # each holds a part and its temporaries in memory
+_REUSED_BYTES = 33_000_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,9 @@ def on_threads(function: Callable[[P], R], parts: Iterable[P]) -> Generator[R, N
         return
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = min(cores or 1, _MOST_THREADS)
+    # Once it has freed a block this large, glibc reuses the memory of one part for the next.
+    # Until then it hands each back to the system, and faulting it in again takes a fifth longer.
+    np.empty(_REUSED_BYTES, np.uint8)
     first.reverse()
     started = (first.pop() for _ in range(2))  # lets go of each part once it is handed on
     with ThreadPoolExecutor(threads) as pool:
