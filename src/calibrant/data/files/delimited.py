@@ -1,7 +1,7 @@
 """CSV, TSV and their relatives."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -16,8 +16,9 @@ from calibrant.data.files.lines import Format, Lines, check_quotes
 from calibrant.data.files.options import Options
 from calibrant.data.files.records import Marks, Records, end_of_records
 from calibrant.data.files.separators import guess_separator, usual_width
-from calibrant.data.files.table import Part, Table
+from calibrant.data.files.table import Part, Raw, Table
 from calibrant.data.files.text import Block, Text, count_lines
+from calibrant.data.files.whole import read_whole
 from calibrant.data.limits import MAX_LINE_BYTES, check_columns
 from calibrant.errors import CalibrantError
 
@@ -68,6 +69,19 @@ class Delimited(Table):
                 if j not in self.habits.numeric and any(map(is_word, cells))
             },
         )
+
+    def whole(self, names: Sequence[str], as_text: Collection[str]) -> Raw | None:
+        path, form = self._text.path, self._format
+        if not path or self._first_line != 2 or not len(names) == form.width == form.named:
+            return None
+        end = Block(self._text.end(_SAMPLE_BYTES), 0, 0)
+        try:
+            if count_lines(end.data) < _SAMPLE_LINES or self._without_footer(end) != end:
+                return None
+        except CalibrantError:  # read in parts, it is refused with the right line number
+            return None
+        with self._text.opened():  # for its refusals of a file that has changed or cannot be read
+            return read_whole(path, form, names, as_text)
 
     def parts(self, names: Sequence[str]) -> Iterator[Part]:
         held: Block | None = None

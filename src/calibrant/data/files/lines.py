@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,19 @@ class Format:
     """Those of them with a fraction, in which a leading zero cannot mark an identifier."""
     wordy: Collection[int]
 
+    def select(
+        self, names: Sequence[str], as_text: Collection[str]
+    ) -> tuple[dict[int, str], set[int]]:
+        """These columns by position, and those of them to parse as numbers."""
+        wanted = {self.positions[name]: name for name in names}
+        return wanted, {j for j in wanted if j in self.numeric and wanted[j] not in as_text}
+
+    def may_lose_zeros(self, data: bytes, marks: Callable[[], Marks], numeric: set[int]) -> bool:
+        """Whether parsing these columns could turn an identifier such as ``007`` into 7."""
+        whole = numeric.difference(self.fractional)
+        suspect = bool(whole) and may_hold_padded_number(data, self.separator)
+        return suspect and marks().may_have_leading_zero(in_first_column=0 in whole)
+
 
 @dataclass(frozen=True)
 class Lines:
@@ -53,8 +67,7 @@ class Lines:
 
     def read(self, names: Sequence[str], as_text: Collection[str]) -> Raw:
         form = self.format
-        wanted = {form.positions[name]: name for name in names}
-        numeric = {j for j, name in wanted.items() if j in form.numeric and name not in as_text}
+        wanted, numeric = form.select(names, as_text)
         marks = cache(partial(Marks, self.block.data, form.separator))
         try:
             raw = self._read_plainly(marks, wanted, numeric) if len(wanted) == form.width else None
@@ -68,25 +81,14 @@ class Lines:
     ) -> Raw | None:
         """Every column, if each line is a whole row. The parse alone can often show that."""
         data, form = self.block.data, self.format
-        # The first line sets pandas' width, and it fails on any longer row.
-        tops = (data[: data.find(b"\n", start) + 1 or None] for start in (0, _GLANCE))
-        if not all(Marks(top, form.separator).are_plain(form.width) for top in tops):
+        if not starts_plainly(data, form) or form.may_lose_zeros(data, marks, numeric):
             return None
-        whole = numeric.difference(form.fractional)
-        suspect = whole and may_hold_padded_number(data, form.separator)
-        if suspect and marks().may_have_leading_zero(in_first_column=0 in whole):
-            return None
-        parser = _Parser(data, b" " in data and marks().has_indented_field(), form)
+        parser = Parser(data, b" " in data and marks().has_indented_field(), form)
         try:
-            raw = self._raw(parser, wanted, numeric, Places.counting("line", self.block.line))
+            raw = parser.raw(wanted, numeric, Places.counting("line", self.block.line))
         except pd.errors.ParserError:
             return None
-        columns = [raw.columns[wanted[j]] for j in range(form.width)]
-        proven = (
-            len(columns[0]) == self.count  # no field spans lines
-            and any(c.dtype.kind in "if" and _is_full(c) for c in columns)  # no row is blank
-            and _is_full(columns[-1])  # nor short
-        )
+        proven = len(raw.columns[wanted[0]]) == self.count and is_whole_rows(raw, wanted)
         return raw if proven or marks().are_plain(form.width) else None
 
     def _read_carefully(self, marks: Marks, wanted: dict[int, str], numeric: set[int]) -> Raw:
@@ -97,19 +99,8 @@ class Lines:
         self._check_widths(records, rows)
         whole = numeric.difference(self.format.fractional)
         numeric = numeric - {j for j in whole if records.has_leading_zero(rows, j)}
-        parser = _Parser(records.only(filled), marks.has_indented_field(), self.format)
-        return self._raw(parser, wanted, numeric, Places.numbered("line", records.lines[rows]))
-
-    def _raw(
-        self, parser: "_Parser", wanted: dict[int, str], numeric: set[int], places: Places
-    ) -> Raw:
-        columns, absent = parser.columns(wanted, numeric)
-        return Raw(
-            {name: columns[j] for j, name in wanted.items()},
-            places,
-            self.format.decimal or ".",
-            {wanted[j]: spellings for j, spellings in absent.items()},
-        )
+        parser = Parser(records.only(filled), marks.has_indented_field(), self.format)
+        return parser.raw(wanted, numeric, Places.numbered("line", records.lines[rows]))
 
     def _check_widths(self, records: Records, rows: Positions) -> None:
         form = self.format
@@ -132,6 +123,18 @@ class Lines:
             )
 
 
+def starts_plainly(data: bytes, form: Format) -> bool:
+    """The first line sets pandas' width, and it fails on any longer row."""
+    tops = (data[: data.find(b"\n", start) + 1 or None] for start in (0, _GLANCE))
+    return all(Marks(top, form.separator).are_plain(form.width) for top in tops)
+
+
+def is_whole_rows(raw: Raw, wanted: Mapping[int, str]) -> bool:
+    """Whether the values alone show that no row was blank or short."""
+    columns = [raw.columns[wanted[j]] for j in range(len(wanted))]
+    return _is_full(columns[-1]) and any(c.dtype.kind in "if" and _is_full(c) for c in columns)
+
+
 def check_quotes(records: Records) -> None:
     if line := records.runaway_quote():
         raise CalibrantError(
@@ -141,11 +144,22 @@ def check_quotes(records: Records) -> None:
         )
 
 
-class _Parser:
-    def __init__(self, data: bytes, indented: bool, form: Format) -> None:
+class Parser:
+    """Parses some rows, or all of a file but its first line."""
+
+    def __init__(self, data: bytes | Path, indented: bool, form: Format) -> None:
         self._data, self._form, self._indented = data, form, indented
 
-    def columns(
+    def raw(self, wanted: Mapping[int, str], numeric: set[int], places: Places) -> Raw:
+        columns, absent = self._columns(wanted, numeric)
+        return Raw(
+            {name: columns[j] for j, name in wanted.items()},
+            places,
+            self._form.decimal or ".",
+            {wanted[j]: spellings for j, spellings in absent.items()},
+        )
+
+    def _columns(
         self, wanted: Collection[int], numeric: set[int]
     ) -> tuple[dict[int, pd.Series], dict[int, Collection[str]]]:
         """Each column as plain numbers or else as text, and the numbers' spellings of missing."""
@@ -168,19 +182,21 @@ class _Parser:
     def _parse(
         self, wanted: Collection[int], dtypes: dict[int, Any], gaps: Mapping[int, Collection[str]]
     ) -> dict[int, pd.Series]:
-        form = self._form
+        form, data, is_file = self._form, self._data, isinstance(self._data, Path)
         frame = pd.read_csv(
-            io.BytesIO(self._data),
+            data if isinstance(data, Path) else io.BytesIO(data),
+            skiprows=int(is_file),
+            compression=None,
             sep=form.separator,
             decimal=form.decimal or _NO_DECIMAL,
             header=None,
             usecols=list(wanted) if len(wanted) < form.width else None,
-            dtype=dtypes,
+            dtype=dtypes or None,
             keep_default_na=False,
             na_values={j: ["", *spellings] for j, spellings in gaps.items()},
             skipinitialspace=self._indented,
             skip_blank_lines=False,
-            low_memory=False,
+            low_memory=is_file and len(wanted) == form.width,  # or pandas keeps to one thread
         )
         return dict(frame.items())
 

@@ -1,6 +1,6 @@
 """The work done on each part of a file. It may be sent to other machines, so it holds no data."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -72,11 +72,12 @@ class Reader:
     def decide(self, findings: Findings) -> Rules:
         return {name: decide(name, e, self.habits, self.options) for name, e in findings.items()}
 
-    def examine(self, part: Part) -> Examined:
+    def examine(self, part: Part, each: Callable[..., Iterable[Cells]] = map) -> Examined:
         raw = part.read(self.names, self.as_text)
         columns: dict[str, pd.Series] = {name: raw.columns[name] for name in self.names}
+        cells = each(lambda name: examine(raw, name, self.options), columns)
         return Examined(
-            {name: examine(raw, name, self.options) for name in columns},
+            dict(zip(columns, cells, strict=True)),
             raw.places,
             len(columns[self.names[0]]),
             sum(column.nbytes for column in columns.values()),

@@ -66,6 +66,8 @@ def largest(numbers: pd.Series) -> float:
         if isinstance(numbers.dtype, np.dtype)
         else numbers.to_numpy(np.float64, na_value=np.nan)
     )
+    if values.dtype.kind != "f":  # these are quicker than those that skip NaN
+        return max(abs(float(values.min())), abs(float(values.max())))
     return max(abs(float(np.fmin.reduce(values))), abs(float(np.fmax.reduce(values))))
 
 
@@ -77,6 +79,10 @@ class Table(ABC):
     rows: int | None = None
     """How many there are, where the format says so without being read."""
     value_labels: Mapping[str, Mapping[object, str]] = {}
+
+    def whole(self, names: Sequence[str], as_text: Collection[str]) -> Raw | None:
+        """All the rows of these columns, where that is quicker than a part at a time."""
+        return None
 
     @abstractmethod
     def parts(self, names: Sequence[str]) -> Iterator[Part]:

@@ -20,9 +20,10 @@ LARGE_BYTES = 100_000_000
 """A text longer than this is streamed."""
 BLOCK_BYTES = 3_000_000
 
-_HELD_BYTES = 10_000_000  # a smaller file is kept in memory, and so is safe from later edits
+_HELD_BYTES = 5_000_000  # a smaller file is kept in memory, and so is safe from later edits
 _JUDGED_BYTES = 1 << 18
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save, the strictest first
+_UTF_8 = ("utf-8", "utf-8-sig")
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
@@ -50,6 +51,9 @@ class Text:
             guessed = encoding or self._guess_encoding(file if held is None else io.BytesIO(held))
         self._encoding = codecs.lookup(guessed).name
         self.notes = []
+        as_stored = held is None and contents is file and self._encoding in _UTF_8
+        self.path = stored.path if as_stored and not self.large else None
+        """Where a parser may read it for itself, all at once."""
         if encoding is None and self._encoding == "cp1252":
             self.notes.append(
                 "The file is not UTF-8, and is read as Windows-1252. The option encoding "
@@ -80,7 +84,7 @@ class Text:
         )
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[IO[bytes], Callable[[], float]]]:
+    def opened(self) -> Iterator[tuple[IO[bytes], Callable[[], float]]]:
         """The contents, and a function that says what share of them has been read."""
         if (held := self._held) is not None:
             memory = io.BytesIO(held)
@@ -91,8 +95,8 @@ class Text:
 
     def _pieces(self, size: int) -> Generator[tuple[bytes, float], None, None]:
         """UTF-8, cut at a line's end where one is near, and the share read so far."""
-        with self._open() as (contents, share_read):
-            if self._encoding in ("utf-8", "utf-8-sig"):
+        with self.opened() as (contents, share_read):
+            if self._encoding in _UTF_8:
                 pieces = _cut(contents, size)
             else:
                 pieces = _recoded(contents, self._encoding, size)
@@ -100,6 +104,12 @@ class Text:
                 while number == 0 and piece.startswith(codecs.BOM_UTF8):
                     piece = piece[3:]
                 yield _plain(piece), share_read()
+
+    def end(self, size: int) -> bytes:
+        """The last lines, in at most this many bytes, of a text that has a `path`."""
+        with self.opened() as (contents, _):
+            contents.seek(max(0, self._stored.size - size))
+            return _plain(_ended(contents.read())).partition(b"\n")[2]
 
     def whole(self) -> str:
         return Block(b"".join(piece for piece, _ in self._pieces(BLOCK_BYTES)), 1, 1).text()
@@ -158,13 +168,18 @@ def _ended(piece: bytes) -> bytes:
 
 def _plain(piece: bytes) -> bytes:
     """Without the NULs that pad some exports, and with the line ends of old Macs converted."""
-    if b"\0" in piece:
-        piece = piece.replace(b"\0", b"")
-    if b"\r" in piece:
-        codes = np.frombuffer(piece, np.uint8)
-        if piece.endswith(b"\r") or ((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any():
-            piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return piece
+    if not has_odd_bytes(piece):
+        return piece
+    piece = piece.replace(b"\0", b"")
+    return piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def has_odd_bytes(piece: bytes) -> bool:
+    """Whether it has a NUL, or a carriage return that no line feed follows."""
+    if b"\0" in piece or piece.endswith(b"\r"):
+        return True
+    codes = np.frombuffer(piece, np.uint8)
+    return b"\r" in piece and bool(((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any())
 
 
 def _undecodable(encoding: str, line: int, error: UnicodeError) -> CalibrantError:

@@ -1,0 +1,74 @@
+"""A file that is parsed in one call gives what it gives block by block."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import calibrant as cb
+from calibrant.data.files import delimited, open_file, text
+
+ROWS = 280_000  # pandas types its first 262,144 rows apart from the rest
+LATE = {
+    "nothing odd": "7,0.5,Leeds,1",
+    "a gap": "7,,Leeds,1",
+    "a spelling of missing": "n/a,0.5,Leeds,1",
+    "a word among numbers": "7,absent,Leeds,1",
+    "a padded identifier": "007,0.5,Leeds,1",
+    "a long identifier": "9007199254740993,0.5,Leeds,",
+    "stray spaces": "7, 0.5, leeds ,1",
+    "a line break in a cell": '7,0.5,"Le\neds",1',
+    "an empty row": ",,,",
+    "an empty line": "",
+    "a short row": "7,0.5",
+    "a long row": "7,0.5,Leeds,1,1",
+    "an open quotation": '7,0.5,"Leeds,1',
+    "an old line end": "7,0.5,Leeds,1\r7,0.5,York,0",
+    "a repeated header": "n,x,site,flag",
+}
+
+
+@pytest.fixture(scope="module")
+def body():
+    n = np.random.default_rng(0).integers(1, 90, ROWS)
+    site = np.where(n % 2, "Leeds", "York")
+    return pd.DataFrame({"n": n, "x": n / 4, "site": site, "flag": n % 2}).to_csv(index=False)
+
+
+def outcome(path):
+    try:
+        source = open_file(path)
+        return source.to_frame(), source.notes(source.names)
+    except cb.CalibrantError as refusal:
+        return pd.DataFrame(), str(refusal)
+
+
+def check_both_ways(path, monkeypatch):
+    expected, said = outcome(path)
+    monkeypatch.setattr(text, "_HELD_BYTES", 0)
+    frame, says = outcome(path)
+    assert says == said
+    pd.testing.assert_frame_equal(frame, expected)
+
+
+@pytest.mark.parametrize("case", LATE)
+def test_a_late_oddity(case, body, write, monkeypatch):
+    path = write(body + LATE[case] + "\n" + "8,2.0,York,0\n" * 10_000)
+    check_both_ways(path, monkeypatch)
+
+
+@pytest.mark.parametrize("end", ["Total,9999999,,99999", "Source: our survey", "8,2.0,York,0"])
+def test_the_last_line(end, body, write, monkeypatch):
+    check_both_ways(write(body + end), monkeypatch)
+
+
+@pytest.mark.parametrize("label", ["007", "True", "1.50"])
+def test_labels_that_look_like_something_else_further_down(label, body, write, monkeypatch):
+    first = "".join(body.splitlines(keepends=True)[:1000])
+    check_both_ways(write(first + f"8,2.0,{label},0\n" * ROWS), monkeypatch)
+
+
+def test_a_clean_file_is_not_cut_into_blocks(body, write, monkeypatch):
+    monkeypatch.setattr(text, "_HELD_BYTES", 0)
+    monkeypatch.setattr(delimited.Delimited, "parts", None)
+    path = write(body)
+    pd.testing.assert_frame_equal(cb.read(path), pd.read_csv(path))
