@@ -85,6 +85,26 @@ def test_signed_blocks_give_the_standard_error_of_sorted_rows():
     assert thrifty.std_error[0] == pytest.approx(exact.std_error[0], rel=0.02)
 
 
+@pytest.mark.parametrize("holes", ["none", "score", "other", "labelled"])
+def test_the_compiled_sums_are_those_of_numpy(holes, monkeypatch):
+    rows = draw(150_001, 200)
+    other = rows["score"] + np.cos(rows["x"])
+    layout = Layout.of([rows["score"], rows["x"]], np.array([0]), [other])
+    at = np.flatnonzero(rows["labelled"])
+    if holes != "none":
+        column = other if holes == "other" else rows["score"]
+        column[at[:3] if holes == "labelled" else slice(140_000, None, 7)] = np.nan
+    gold = Gold(at, rows["y"][None, at], rows["weight"][at], np.zeros(len(at), int))
+    plain = summarise([rows["score"], rows["x"], other], layout, gold, None, thrifty=True)
+    monkeypatch.setattr("calibrant.core.sums._COMPILED_ROWS", 0)
+    monkeypatch.setattr(gram, "_deal", None)
+    compiled = summarise([rows["score"], rows["x"], other], layout, gold, None, thrifty=True)
+    assert compiled.units.count == plain.units.count == 150_001 - 200
+    np.testing.assert_allclose(compiled.total, plain.total, atol=1e-7)
+    fourth = [sums.units.packed.T @ sums.units.packed for sums in (compiled, plain)]
+    np.testing.assert_allclose(*fourth, atol=1e-5)
+
+
 @pytest.mark.parametrize("size", [1_000, 30_000])
 def test_signed_blocks_give_the_standard_error_of_a_small_group_in_one_run(size):
     n = 400_000

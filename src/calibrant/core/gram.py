@@ -8,6 +8,7 @@ further columns only appends zeros.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from math import isqrt
 
 import numpy as np
 
@@ -52,8 +53,12 @@ class Units:
         return Units(_condense(packed), count, exact=False)
 
 
+Dealer = Callable[[slice, Floats, Floats], Floats]
+"""Does what `_deal` does for a slice of the rows, without making them."""
+
+
 def row_sums(
-    rows: Callable[[slice], Floats], p: int, n: int, *, thrifty: bool
+    rows: Callable[[slice], Floats], p: int, n: int, *, thrifty: bool, deal: Dealer | None = None
 ) -> tuple[Floats, Units]:
     """The Gram matrix of `n` rows, and each row as a unit. Rows of zeros count for nothing.
 
@@ -71,20 +76,21 @@ def row_sums(
     step = _DEPTH * blocks if signed else max(1, _SLICE // p)
     total, dealt, parts, used = np.zeros(width), np.zeros((width, blocks * signed)), [], 0
     for start in range(0, n, step):
-        z = rows(slice(start, start + step))
+        some = slice(start, start + step)
         if signed:
-            sums = _deal(z, _signs()[start % _SIGNS :], dealt)
+            signs = _signs()[start % _SIGNS :]
+            sums = deal(some, signs, dealt) if deal else _deal(rows(some), signs, dealt)
         else:
-            packed = products(z)
+            packed = products(rows(some))
             sums = packed.sum(axis=1)
             parts.append(pad(_condense(packed.T), (0, width)))
         total[: len(sums)] += sums
-        used = max(used, len(z))
+        used = max(used, len(sums))
         if sum(map(len, parts)) > 4 * _BLOCKS:
             parts = [_condense(np.concatenate(parts))]
     packed = dealt.T if signed else np.concatenate(parts)
-    packed = _condense(packed[:, : used * (used + 1) // 2])
-    return unpack(total[None], used)[0], Units(packed, round(total[0]), exact=False)
+    packed = _condense(packed[:, :used])
+    return unpack(total[None], isqrt(2 * used))[0], Units(packed, round(total[0]), exact=False)
 
 
 def cluster_units(z: Floats, cluster: Ints, weight: Floats | None = None) -> Units:

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.core.arrays import Floats, Ints, centre_and_scale
-from calibrant.core.gram import Units, cluster_units, pad, pool_clusters, row_sums
+from calibrant.core.gram import Dealer, Units, cluster_units, pad, pool_clusters, row_sums
+
+_COMPILED_ROWS = 500_000  # a stream in parts this long repays loading numba
+_COMPILED_COLUMNS = 16
 
 
 @dataclass(frozen=True)
@@ -93,13 +96,38 @@ def summarise(
         return z
 
     if cluster is None:
-        total, units = row_sums(unlabelled, p + 1, len(columns[0]), thrifty=thrifty)
+        n = len(columns[0])
+        repays = thrifty and n >= _COMPILED_ROWS and len(columns) <= _COMPILED_COLUMNS
+        deal = _compiled(columns, layout, gold.rows) if repays else None
+        total, units = row_sums(unlabelled, p + 1, n, thrifty=thrifty, deal=deal)
         total += pad(labelled @ labelled.T, (len(total), len(total)))
     else:
         z, cluster = _standardised(columns, layout, slice(None)), pool_clusters(cluster, p)
         total, units, cluster = z @ z.T, cluster_units(z, cluster), cluster[gold.rows]
     labelled = pad(labelled, (len(total), 0))
     return Sums(total, units, labelled, gold.y, gold.weight, gold.cell, cluster)
+
+
+def _compiled(columns: Sequence[Floats], layout: Layout, left_out: Ints) -> Dealer:
+    from calibrant.core import gram_kernel
+
+    kept = np.ones(len(columns[0]), bool)
+    kept[left_out] = False
+    # Always as many columns, of one type, so that one compilation serves every model.
+    views = [np.ascontiguousarray(column, np.float64).view() for column in columns]
+    for view in views:
+        view.flags.writeable = False
+    views += views[:1] * (_COMPILED_COLUMNS - len(views))
+
+    def deal(rows: slice, signs: Floats, dealt: Floats) -> Floats:
+        some, (centre, scale) = (
+            tuple(v[rows] for v in views),
+            np.array([layout.centre, layout.scale]),
+        )
+        sums: Floats = gram_kernel.deal(some, centre, scale, layout.k, kept[rows], signs, dealt)
+        return sums
+
+    return deal
 
 
 def _standardised(columns: Sequence[Floats], layout: Layout, rows: slice | Ints) -> Floats:

@@ -18,6 +18,7 @@ def numbers(chunk: Chunk, name: str) -> Floats:
     """A column as float64 with NaN for missing. Words and infinities are refused by place."""
     column = chunk[name]
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu":
+        chunk.complete.add(name)
         return column.to_numpy().astype(np.float64)
     if column.dtype == np.float64:
         values = column.to_numpy()
@@ -39,7 +40,9 @@ def numbers(chunk: Chunk, name: str) -> Floats:
                 f"{chunk.place(int(np.argmax(codes == word)))} has '{found[word]}'. {remedy}"
             )
         values = np.append(parsed, np.nan)[codes]
-    if np.isinf(values).any():
+    if np.isfinite(values[:100]).all() and np.isfinite(values).all():
+        chunk.complete.add(name)
+    elif np.isinf(values).any():
         raise CalibrantError(
             f"Column '{name}' is infinite at {chunk.place(int(np.argmax(np.isinf(values))))}. "
             "Correct that cell, or leave it empty if the value is missing."

@@ -222,7 +222,8 @@ def _read(
 ) -> tuple[Block, Tally]:
     values = {name: variable.values(chunk) for name, variable in variables.items()}
     measured = {name: variable for name, variable in variables.items() if variable.coders}
-    required = {name: column for name, column in values.items() if name not in measured}
+    gapped = [n for n, v in variables.items() if v.levels is not None or n not in chunk.complete]
+    required = {name: values[name] for name in gapped if name not in measured}
     clusters = None
     if cluster is not None and cluster_keys is not None:
         codes, hashes = columns.keys(chunk[cluster])
@@ -235,7 +236,7 @@ def _read(
     blanks = Counter({name: int(mask.sum()) for name, mask in absent.items()})
     if absent:
         block = block.take(~reduce(np.logical_or, absent.values()))
-    scoreless = {name: is_missing(block.values[name]) for name in measured}
+    scoreless = {name: is_missing(block.values[name]) for name in gapped if name in measured}
     blanks += Counter({name: np.count_nonzero(mask) for name, mask in scoreless.items()})
     labelled = Counter({name: int(mask[block.labelled].sum()) for name, mask in scoreless.items()})
     gold_clusters = set() if block.cluster is None else set(block.cluster[block.labelled].tolist())

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, TypeVar
@@ -26,6 +26,8 @@ class Chunk:
     columns: Mapping[str, pd.Series]
     place: Callable[[int], str] = nth_row
     """Where the user finds the row at a position: ``row 13``, or ``line 14`` of a file."""
+    complete: set[str] = field(default_factory=set, init=False, compare=False)
+    """The columns found to have a number in every row, which need not be searched again."""
 
     def __getitem__(self, name: str) -> pd.Series:
         return self.columns[name]

@@ -1,10 +1,5 @@
-"""The compiled loops. Each releases the interpreter's lock, so plain threads run them at once.
+"""The compiled loops. `running.Batch.kernels` imports them only for work that repays it."""
 
-Numba's own thread pools are not used: some abort when two threads enter them, or after a fork.
-Importing this module imports numba; `running.Batch.kernels` does so only for work that repays it.
-"""
-
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -12,23 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.core.arrays import Floats, Ints
+from calibrant.core.compiling import kernel, reordering_kernel
 from calibrant.core.resampling.streams import FIRST, SECOND, STEP, TILE, Keys, Places, Small
 
 _U = np.uint64
 _HALF, _LOW = _U(32), _U(0xFFFFFFFF)
 _IN_TILE = _U((TILE - 1) * 0x0001000100010001)
-
-
-def _kernel(function: Callable[..., Any], **options: Any) -> Any:
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder can hold the cache
-        return numba.njit(**options)(function)
-
-
-def _reordering_kernel(function: Callable[..., Any]) -> Any:
-    return _kernel(function, fastmath={"reassoc", "contract"})
 
 
 @numba.njit(inline="always")
@@ -38,7 +22,7 @@ def _hash(z: Any) -> Any:
     return z ^ (z >> _U(31))
 
 
-@_kernel
+@kernel
 def _draw(key: Any, take: int, size: int, words: Keys, drawn: NDArray[np.uint16]) -> None:
     """Fill `drawn`, which is a view of `words`, with `take` places in a tile."""
     if size == TILE:
@@ -53,7 +37,7 @@ def _draw(key: Any, take: int, size: int, words: Keys, drawn: NDArray[np.uint16]
             drawn[2 * i + 1] = ((word >> _HALF) * _U(size)) >> _HALF
 
 
-@_kernel
+@kernel
 def counts(keys: Keys, takes: Ints, out: Small, start: int, n: int) -> None:
     """As `streams.counts`."""
     words = np.empty(takes.max() // 4 + 1, np.uint64)
@@ -69,7 +53,7 @@ def counts(keys: Keys, takes: Ints, out: Small, start: int, n: int) -> None:
                 tally[drawn[i]] += 1
 
 
-@_kernel
+@kernel
 def sums_of_one(keys: Keys, takes: Ints, column: Floats, out: Floats) -> None:
     """Add to `out` each resample's sum of a column."""
     words = np.empty(takes.max() // 4 + 1, np.uint64)
@@ -90,7 +74,7 @@ def sums_of_one(keys: Keys, takes: Ints, column: Floats, out: Floats) -> None:
             out[b, 0] += (s0 + s1) + (s2 + s3)
 
 
-@_reordering_kernel
+@reordering_kernel
 def _add_products(tally: Small, x: Floats, out: Floats) -> None:
     """Add to four rows of `out` the products of four tallies with each column of a tile."""
     t0, t1, t2, t3 = tally[0], tally[1], tally[2], tally[3]
@@ -108,7 +92,7 @@ def _add_products(tally: Small, x: Floats, out: Floats) -> None:
         out[3, j] += s3
 
 
-@_kernel
+@kernel
 def sums(keys: Keys, takes: Ints, columns: Floats, out: Floats) -> None:
     """Add to `out`, whose rows are a multiple of four, each resample's sums of the columns."""
     words = np.empty(takes.max() // 4 + 1, np.uint64)
@@ -127,7 +111,7 @@ def sums(keys: Keys, takes: Ints, columns: Floats, out: Floats) -> None:
             _add_products(tally, x, out[first : first + 4])
 
 
-@_kernel
+@kernel
 def _shuffle(key: Any, values: NDArray[Any], m: int) -> None:
     n, one = _U(len(values)), _U(1)
     for pair in range((m + 1) // 2):
@@ -141,7 +125,7 @@ def _shuffle(key: Any, values: NDArray[Any], m: int) -> None:
             values[i], values[j] = values[j], values[i]
 
 
-@_kernel
+@kernel
 def orders(keys: Keys, n: int, m: int) -> Small:
     """As `streams.orders`."""
     out = np.empty((len(keys), n), np.int32)
@@ -153,7 +137,7 @@ def orders(keys: Keys, n: int, m: int) -> Small:
     return out
 
 
-@_reordering_kernel
+@reordering_kernel
 def group_sums(keys: Keys, columns: Floats, ends: Ints) -> Floats:
     """The columns' sums in the groups that end at these places of each of `orders`."""
     n = columns.shape[1]
@@ -179,7 +163,7 @@ def group_sums(keys: Keys, columns: Floats, ends: Ints) -> Floats:
     return out
 
 
-@_kernel
+@kernel
 def middles(tally: Small, unit: Places, weight: Floats, margin: float) -> Ints:
     """As `ranks._middles`."""
     out = np.empty((len(tally), 2), np.intp)
@@ -194,7 +178,7 @@ def middles(tally: Small, unit: Places, weight: Floats, margin: float) -> Ints:
     return out
 
 
-@_kernel
+@kernel
 def _midranks(mass: Floats, total: float) -> float:
     """Turn each value's mass into twice its centred rank, and return their sum of squares."""
     running = squares = 0.0
@@ -206,7 +190,7 @@ def _midranks(mass: Floats, total: float) -> float:
     return squares
 
 
-@_kernel
+@kernel
 def rank_products(tally: Small, unit: Places, weight: Floats, x: Places, y: Places) -> Floats:
     """As `ranks._rank_products`."""
     out, w = np.empty((len(tally), 3)), np.empty(len(unit))
@@ -228,7 +212,7 @@ def rank_products(tally: Small, unit: Places, weight: Floats, x: Places, y: Plac
     return out
 
 
-@_kernel
+@kernel
 def repeated(tally: Small, unit: Places) -> Ints:
     """The number of each row, as often as one resample holds its unit."""
     total = 0
