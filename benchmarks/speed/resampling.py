@@ -159,7 +159,8 @@ def _kernels(rng: np.random.Generator) -> Iterator[dict]:
         "median, given counts": lambda: kernels.middles(tally, unit, weight, 0.0),
         "Spearman, given counts": lambda: kernels.rank_products(tally, unit, weight, *ranks),
         "a whole permutation": lambda: kernels.orders(keys, n, n - 1),
-        "two groups' sums and squares": lambda: kernels.group_sums(keys, x[:2], np.array([n // 2])),
+        "two equal groups' sums and squares": lambda: kernels.half_sums(keys, x[:2], n // 2),
+        "the same by shuffling": lambda: kernels.group_sums(keys, x[:2], np.array([n // 2])),
     }
     least = None
     for name, call in calls.items():

@@ -1,6 +1,7 @@
 """The draws, the two paths that make them, and the running of batches."""
 
 import itertools
+import math
 import os
 import subprocess
 import sys
@@ -24,6 +25,7 @@ def study():
     columns = {"x": x, "y": (x + rng.standard_normal(len(x))).round(1), "score": x.round()}
     columns |= {"gold": np.where(rows % 20 == 0, x, np.nan), "p": 0.04 + rows % 3 / 100}
     columns |= {"arm": rows % 2, "dose": rows // 2 % 2, "subject": rows // 4}
+    columns["rare"] = 1 * (rows % 4 == 0)  # even groups of a large job are drawn another way
     return cb.Study(columns, cb.Measured("score", gold="gold", probability="p"))
 
 
@@ -35,7 +37,7 @@ CALLS = {
     "spearman": lambda s: s.correlate("score", "y", kind="spearman", **BOOT),
     "median": lambda s: s.estimate(np.median, "score", **BOOT),
     "function": lambda s: s.estimate(np.std, "x", interval="bc", **BOOT),
-    "groups": lambda s: s.compare("x", by="arm", **PERMUTE),
+    "groups": lambda s: s.compare("x", by="rare", **PERMUTE),
     "medians": lambda s: s.compare("y", by="arm", statistic="median", **PERMUTE),
     "within": lambda s: s.anova("x", within=["arm", "dose"], subject="subject", **PERMUTE),
 }
@@ -54,6 +56,12 @@ def test_numpy_and_the_kernels_give_one_answer(study, name, monkeypatch):
     monkeypatch.setattr(running, "LARGE", 0)  # sums now round in another order
     for fused, row in zip(CALLS[name](study).rows, plain.rows, strict=True):
         assert numbers(fused) == pytest.approx(numbers(row), rel=1e-9)
+
+
+def test_a_large_permutation_of_even_groups_agrees_with_the_t_test(study):
+    permuted = study.compare("x", by="arm", method="permutation", n_resamples=99_999, rng=1)
+    expected = study.compare("x", by="arm")["difference"].p_value
+    assert permuted["difference"].p_value == pytest.approx(expected, abs=0.005)
 
 
 @pytest.mark.parametrize("method", ["bootstrap", "permutation"])
@@ -146,3 +154,19 @@ def test_kernels_compile_where_no_cache_can_be_written():
     homeless = {}
     exec("def double(x): return 2 * x", homeless)  # numba finds no folder for it
     assert kernels._kernel(homeless["double"])(4) == 8
+
+
+@pytest.mark.parametrize(("n", "m"), [(7, 3), (6, 4), (64, 32), (130, 55)])
+def test_coin_tosses_choose_each_half_equally_often(n, m):
+    from calibrant.core.resampling import kernels, streams
+
+    keys = streams.words(streams.root(n), 20_000)[0]
+    chosen = kernels.half_sums(keys, np.eye(n), m)[:, :, 0]
+    assert (chosen.sum(axis=1) == m).all()
+    together = np.full((n, n), m * (m - 1) / (n * (n - 1)))
+    np.fill_diagonal(together, m / n)
+    np.testing.assert_allclose(chosen.T @ chosen / len(keys), together, atol=0.018)
+    if n < 10:
+        counts = np.unique(chosen, axis=0, return_counts=True)[1]
+        assert len(counts) == math.comb(n, m)
+        assert stats.chisquare(counts).pvalue > 0.001

@@ -164,6 +164,47 @@ def group_sums(keys: Keys, columns: Floats, ends: Ints) -> Floats:
 
 
 @kernel
+def _choose(key: Any, n: int, m: int, chosen: Keys) -> None:
+    """Set `m` of the first `n` bits: toss a coin for each, then turn over a random surplus.
+
+    No step favours any unit, so every choice of `m` is equally likely.
+    """
+    one, surplus = _U(1), -m
+    for i in range(len(chosen)):
+        key += STEP
+        chosen[i] = word = _hash(key) >> _U(max(0, 64 * (i + 1) - n))
+        for bit in range(64):
+            surplus += np.int64((word >> _U(bit)) & one)
+    while surplus:
+        key += STEP
+        unit = ((_hash(key) >> _HALF) * _U(n)) >> _HALF
+        place, mask = unit >> _U(6), one << (unit & _U(63))
+        if (chosen[place] & mask != 0) == (surplus > 0):
+            chosen[place] ^= mask
+            surplus -= 1 if surplus > 0 else -1
+
+
+@reordering_kernel
+def half_sums(keys: Keys, columns: Floats, m: int) -> Floats:
+    """The columns' sums over `m` random units. Near half of them, this beats any shuffle."""
+    n = columns.shape[1]
+    out, chosen = np.empty((len(keys), len(columns), 1)), np.empty(-(-n // 64), np.uint64)
+    x = np.zeros((len(columns), 64 * len(chosen)))
+    x[:, :n] = columns
+    for b in range(len(keys)):
+        _choose(keys[b], n, m, chosen)
+        for j in range(len(columns)):
+            total = 0.0
+            for i in range(len(chosen)):
+                word = chosen[i]
+                for bit in range(64):
+                    value = x[j, _U(64 * i + bit)]
+                    total += value if (word >> _U(bit)) & _U(1) else 0.0
+            out[b, j, 0] = total
+    return out
+
+
+@kernel
 def middles(tally: Small, unit: Places, weight: Floats, margin: float) -> Ints:
     """As `ranks._middles`."""
     out = np.empty((len(tally), 2), np.intp)

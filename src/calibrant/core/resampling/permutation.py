@@ -19,6 +19,7 @@ from calibrant.core.resampling.running import Batch, Job, run
 from calibrant.core.resampling.streams import Small
 
 _EPS = np.finfo(np.float64).eps
+_FEWEST_TOSSED = 256
 _COUNTLESS = 40.0  # the logarithm of a count that no enumeration reaches
 
 
@@ -62,7 +63,10 @@ class Groups:
     def random(self, batch: Batch) -> Floats:
         ends = np.cumsum(self.sizes[:-1])  # the last group is whatever is left
         if batch.large and batch.kernels and 8 * len(ends) < self.draws:
-            sums = batch.kernels.group_sums(batch.keys, self.columns, ends)
+            if len(ends) == 1 and self.sizes.min() >= max(0.4 * self.draws, _FEWEST_TOSSED):
+                sums = batch.kernels.half_sums(batch.keys, self.columns, ends[0])
+            else:
+                sums = batch.kernels.group_sums(batch.keys, self.columns, ends)
             return np.dstack([sums, self.columns.sum(axis=1) - sums.sum(axis=2)])
         return self._sums((batch.kernels or streams).orders(batch.keys, self.draws, ends[-1]))
 

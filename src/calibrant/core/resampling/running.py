@@ -45,7 +45,7 @@ class Batch:
     start: int
     keys: Keys
     large: bool
-    """Whether the job is large. Only this may choose between sums that round differently."""
+    """Whether the job is large. Only this may choose between ways that give other answers."""
     kernels: ModuleType | None
     """The compiled loops, where they are worth loading."""
 

@@ -1,4 +1,4 @@
-"""Random draws that depend only on a key, in NumPy. `kernels` makes the very same draws.
+"""Random draws that depend only on a key, in NumPy. Their `kernels` make the very same draws.
 
 Word i of a key's stream is SplitMix64's hash of ``key + (i + 1) * STEP``. No state passes from
 one resample to the next, so they may be drawn in any order and on any thread.
