@@ -245,3 +245,21 @@ def test_true_nulls_are_seldom_rejected(name):
     design = next(design for design in validity.designs() if design.name == name)
     rates = validity.rejections(design, 150).values()
     assert all(0 < rate < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 150) for rate in rates)
+
+
+@pytest.mark.parametrize("verb", ["compare", "anova"])
+def test_a_small_wide_group_gets_no_smaller_p_than_welchs(verb):
+    rng, group, raised = np.random.default_rng(0), np.repeat([0, 1], [8, 24]), 0
+    for seed in range(12):
+        y = rng.standard_normal(32) * np.where(group, 1, 6) + 3 * group
+        study, options = cb.Study({"y": y, "g": group}), {"method": "permutation", "rng": seed}
+        if verb == "compare":
+            result = study.compare("y", by="g", n_resamples=999, **options)
+        else:
+            result = study.anova("y", between="g", equal_var=False, n_resamples=999, **options)
+        welch = stats.ttest_ind(y[:8], y[8:], equal_var=False).pvalue
+        noted = any("Welch's larger p is reported" in note for note in result.notes)
+        assert result.rows[0].p_value >= welch * (1 - 1e-9)
+        assert noted == (result.rows[0].p_value == pytest.approx(welch, rel=1e-9))
+        raised += noted
+    assert raised

@@ -71,6 +71,11 @@ def anova(
         for test, row in zip(tests[1:], base.rows[1:], strict=True)
     ]
     p.insert(0, p[0] if len(p) == 1 else run.p_value(tests[0], f"{name} of {MODEL}", "greater"))
+    if _is_lenient(groups, equal_var):
+        p = [
+            run.no_smaller(own, row.p_unadjusted or row.p_value, test, row.term)
+            for own, row, test in zip(p, base.rows, tests, strict=True)
+        ]
     rows = _with_p_values(base.rows, p, adjust, options.alpha)
     run.notes += base.notes
     run.citations += [_FREEDMAN_LANE] * (len(p) > 2)
@@ -98,16 +103,24 @@ def permutation_tests(
     contrasts = _contrasts(groups, layout.model.counts.astype(float), ss_type)
     with run.job(1 if layout.deals(pooled) else len(contrasts)) as job:
         tests = layout.f_tests(contrasts, job, pooled=pooled)
-    if not pooled and layout.cluster is None and layout.model.counts.min() < _FEW_ROWS:
+    if _is_lenient(groups, equal_var):
         run.notes.append(
-            "Where variances differ a permutation test is only approximate, and with cells this "
-            "small it can reject a little too often."
+            "Where variances differ and cells are this small, a permutation test is only "
+            "approximate."
         )
     name = ("F" if one else "Pillai's trace") if pooled else "robust F"
     how = layout.how if layout.deals(pooled) else layout.flipping
     if len(tests) > 1:
         how += ", for each term after taking out the others (Freedman–Lane)"
     return tests * (2 if len(tests) == 1 else 1), name, how
+
+
+def _is_lenient(groups: Groups, equal_var: bool | None) -> bool:
+    """Whether small cells of independent rows each have their own variance."""
+    if pools(groups, equal_var, default=True):
+        return False
+    layout = Layout.of(groups)
+    return layout.cluster is None and layout.model.counts.min() < _FEW_ROWS
 
 
 def _contrasts(groups: Groups, counts: Floats, ss_type: int | None) -> list[Floats]:

@@ -17,7 +17,7 @@ from calibrant.data.prepared import Block, Prepared
 from calibrant.errors import CalibrantError
 from calibrant.progress import progress
 from calibrant.result import About, Chart, Result, Row
-from calibrant.words import count, listing, number
+from calibrant.words import count, listing, number, p_equals
 
 
 class Permutation:
@@ -58,6 +58,16 @@ class Permutation:
         self._tests.append((test, alternative))
         self.charts.append(null_histogram(test, label, alternative))
         return test.p_value(alternative)
+
+    def no_smaller(self, p: float, analytic: float | None, test: Test, term: str) -> float:
+        """The p-value of a test that is lenient for these groups, raised to the analytic one."""
+        if test.exact or analytic is None or analytic <= p:
+            return p
+        self.notes.append(
+            f"For {term}, permutation alone gives {p_equals(p)}. It rejects too often where small "
+            "groups differ in spread, so Welch's larger p is reported."
+        )
+        return analytic
 
     def result(
         self, rows: Sequence[Row], verdict: str, about: About, how: str, **more: Any

@@ -11,13 +11,16 @@ from calibrant.analyses.resampled import reporting
 from calibrant.analyses.resampled.designs import Layout, differences, require_units
 from calibrant.analyses.resampled.permuting import Permutation, units_of
 from calibrant.core.arrays import Floats
+from calibrant.core.estimate import tail
 from calibrant.core.resampling import groups as core
 from calibrant.core.resampling import simple
-from calibrant.core.resampling.permutation import standardised
+from calibrant.core.resampling.permutation import Test, standardised
 from calibrant.data.groups import Groups
 from calibrant.data.pairs import Pairs
 from calibrant.errors import CalibrantError
 from calibrant.result import About, Result, Row
+
+_WIDER = 1.5
 
 
 def permuted_groups(
@@ -49,8 +52,10 @@ def permuted_groups(
             shown = layout.t_name(pooled)
             t = test.observed if abs(test.observed) < 1e6 else None
             row, effect = _with_mean(replace(row, statistic=t), sides)
-            run.notes += _spread_notes(sides, pooled) if layout.cluster is None else []
-    row = replace(row, p_value=run.p_value(test, shown))
+    p = run.p_value(test, shown)
+    if statistic != "median" and layout.cluster is None:
+        p = _allowing_for_spread(run, test, p, sides, pooled)
+    row = replace(row, p_value=p)
     how = f"{layout.how}, and took {'the difference in medians' if shown == label else shown}"
     return _result(run, row, effect, replace(about, symbols={"difference": "t"}), label, how)
 
@@ -86,16 +91,25 @@ def _require_exchangeable(layout: Layout, equal_var: bool | None, by: str) -> No
     )
 
 
-def _spread_notes(sides: Sequence[Floats], pooled: bool) -> list[str]:
-    """A warning where the smaller group is the wider by enough to make the test lenient."""
+def _allowing_for_spread(
+    run: Permutation, test: Test, p: float, sides: Sequence[Floats], pooled: bool
+) -> float:
+    """The p-value, raised or warned of where a smaller, wider group makes the test lenient."""
     small, large = sorted(sides, key=len)
     ratio = standardised(small)[1] / standardised(large)[1] if min(map(np.ptp, sides)) else 0
-    if ratio < 2 or len(large) < 1.25 * len(small) or (len(small) >= 40 and not pooled):
-        return []
-    return [
-        f"Warning: the smaller group has {ratio:.1f} times the spread of the larger, which makes "
-        "this test reject too often. Welch's analytic test is safer."
-    ]
+    if ratio < _WIDER or len(large) < 1.25 * len(small) or (len(small) >= 40 and not pooled):
+        return p
+    if pooled or test.exact:
+        run.notes.append(
+            f"Warning: the smaller group has {ratio:.1f} times the spread of the larger, which "
+            "makes this test reject too often. Welch's analytic test is safer."
+        )
+        return p
+    df = np.array([len(small), len(large)]) - 1
+    variances = np.array([ratio**2, 1]) / df  # of the means, in proportion
+    welch_df = variances.sum() ** 2 / (variances**2 / df).sum()
+    welch = tail(test.observed, welch_df, run.options.alternative)
+    return run.no_smaller(p, welch, test, "the difference")
 
 
 def _with_mean(row: Row, sides: Sequence[Floats]) -> tuple[Row, float | None]:
