@@ -40,8 +40,11 @@ def lines(folder: Path) -> Iterator[dict]:
         path = folder / "table.csv"
         path.write_bytes(table.to_csv(index=False, **style).replace('"NA"', "NA").encode())
         pd.testing.assert_frame_equal(cb.read(path), pd.read_csv(path))
-        ours = seconds(partial(cb.read, path), 3, warm=False)
-        theirs = seconds(partial(pd.read_csv, path), 3, warm=False)
+        turns = [
+            [seconds(partial(read, path), 1, warm=False) for read in (cb.read, pd.read_csv)]
+            for _ in range(9)
+        ]
+        ours, theirs = np.min(turns, axis=0).tolist()
         yield {
             "columns": name,
             "calibrant, s": ours,

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import calibrant as cb
-from calibrant.data.files import delimited, open_file, text
+from calibrant.data.files import columns, delimited, open_file, text
 
 ROWS = 280_000  # pandas types its first 262,144 rows apart from the rest
 LATE = {
@@ -45,6 +45,7 @@ def outcome(path):
 def check_both_ways(path, monkeypatch):
     expected, said = outcome(path)
     monkeypatch.setattr(text, "_HELD_BYTES", 0)
+    monkeypatch.setattr(columns, "_LONG", ROWS)
     frame, says = outcome(path)
     assert says == said
     pd.testing.assert_frame_equal(frame, expected)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ TEXT = _STR if isinstance(_STR, pd.StringDtype) else np.dtype(object)
 """Whichever dtype this version of pandas gives to text."""
 
 _SPACE = ord(" ")
+_FAR_APART = 400
+_LONG = 500_000  # rows from which counting the labels is much quicker than numbering them
 _DTYPES = {
     "integer": np.int64,
     "float": np.float64,
@@ -133,7 +136,7 @@ def _is_free_text(column: pd.Series) -> bool:
     if len(column) <= MOST_LABELS:
         return False
     for size in (40, 2 * MOST_LABELS):  # the small sample dismisses most columns of labels
-        different = column.iloc[:: max(1, len(column) // size)].unique()
+        different = _sample(column, size).unique()
         if 2 * (len(different) - 1) <= size:
             return False
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
@@ -141,6 +144,15 @@ def _is_free_text(column: pd.Series) -> bool:
     texts = [as_text(value) for value in different[:: len(different) // 20] if pd.notna(value)]
     padded = any(map(is_padded, texts)) and all(map(str.isdigit, filter(None, texts)))
     return padded or sum(map(is_word, texts)) > 0.75 * len(texts)
+
+
+def _sample(column: pd.Series, size: int) -> pd.Series:
+    """About `size` cells, evenly spread."""
+    step = max(1, len(column) // size)
+    if step < _FAR_APART:
+        return column.iloc[::step]
+    cells = column.array  # taken together, pyarrow would first copy the whole column
+    return pd.Series([cells[row] for row in range(0, len(column), step)], dtype=column.dtype)
 
 
 class _FreeText(Cells):
@@ -191,9 +203,13 @@ class _Distinct(Cells):
 
     def __init__(self, raw: Raw, name: str, options: Options) -> None:
         self._column = raw.columns[name]
-        self._codes, values = _factorize(self._column)
+        if len(self._column) >= _LONG and _is_text(self._column):
+            tally = self._column.value_counts(sort=False)
+            values, counts = tally.index.tolist(), [len(self._column) - int(tally.sum()), *tally]
+        else:
+            self._codes, values = _factorize(self._column)
+            counts = np.bincount(self._codes + 1, minlength=len(values) + 1).tolist()
         self._values = values
-        counts = np.bincount(self._codes + 1, minlength=len(values) + 1).tolist()
         self._texts = [as_text(value) for value in values]
         self._numbers = [_number(v, text) for v, text in zip(values, self._texts, strict=True)]
         e = self.evidence = Evidence(blanks=counts[0])
@@ -215,6 +231,11 @@ class _Distinct(Cells):
             else:
                 self._count_number(code, number, cells, raw)
         e.bounded()
+
+    @cached_property
+    def _codes(self) -> NDArray[np.intp]:
+        """Each row's place among the values, or −1."""
+        return pd.Index(self._values, dtype=TEXT).get_indexer(self._column)
 
     def _count_number(self, code: int, number: Number, cells: int, raw: Raw) -> None:
         e, text = self.evidence, self._texts[code]
