@@ -169,7 +169,7 @@ def _choose(key: Any, n: int, m: int, chosen: Keys) -> None:
 
     No step favours any unit, so every choice of `m` is equally likely.
     """
-    one, surplus = _U(1), -m
+    one, surplus = _U(1), np.int64(-m)
     for i in range(len(chosen)):
         key += STEP
         chosen[i] = word = _hash(key) >> _U(max(0, 64 * (i + 1) - n))

@@ -17,7 +17,8 @@ MISSING = frozenset(
 LONGEST_EXACT = 2**53
 """Beyond this a float cannot hold every whole number."""
 
-_PLAIN = re.compile(r"[+-]?\d{1,15}|[+-]?(?:0|\d{4,})\.\d+", re.ASCII)
+_PLAIN = re.compile(r"[+-]?(?:\d{1,15}|(?:0|\d{4,})\.\d+|\d+\.(?:\d\d?|\d{4,}))", re.ASCII)
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}", re.ASCII)
 _UNIT = r"[%$€£¥₹]"
 _DRESSED = re.compile(
     rf"([+-]?) ?({_UNIT}?) ?([+-]?)([\d.,](?:[\d.,' ]*[\d.])?)(e[+-]?\d+)? ?({_UNIT}?)",
@@ -62,6 +63,8 @@ def parse_number(text: str) -> Number | None:
     if _PLAIN.fullmatch(text):
         value = float(text)
         return Number(value, None) if "." in text else Number(value, value, "", True)
+    if _EITHER_WAY.fullmatch(text):
+        return Number(float(text), float(text.replace(".", "")))
     if not text.isascii():
         if any(char.isnumeric() and not char.isdecimal() for char in text):
             return None  # 5² is not 52

@@ -84,7 +84,8 @@ class _Numbers(Cells):
             column = column.convert_dtypes().mask(coded) if e.coded else column
         e.numbers = len(column) - e.blanks - e.coded
         if e.numbers and (raw.decimal or column.dtype.kind != "f"):
-            e.largest_bare = largest(column)
+            known = not e.coded and name in raw.largest
+            e.largest_bare = raw.largest[name] if known else largest(column)
         if raw.columns[name].dtype.kind != "f":
             e.wide = int(e.largest_bare >= LONGEST_EXACT)
         elif not raw.decimal:
@@ -160,6 +161,7 @@ class _FreeText(Cells):
 
     def __init__(self, column: pd.Series) -> None:
         self._column, self.evidence = column, Evidence(words=len(column), free=True)
+        self._initials = _initials(column)
 
     def typed(self, rule: Rule, *, compact: bool = False) -> pd.Series:
         column = self._column
@@ -167,7 +169,8 @@ class _FreeText(Cells):
             column.map(tidy, na_action="ignore") if column.dtype == object else column
         ).astype(TEXT)
         gaps = ["", *rule.missing, *map(as_text, rule.missing_numbers)]
-        if not _is_spotless(column, gaps):
+        suspect = {b" ", *(gap[:1].encode() for gap in gaps if gap)}
+        if self._initials is None or any(start in self._initials for start in suspect):
             column = column.str.strip()
             untidy = column.str.contains(r"[^\x00-\x0c\x0e-\x7f]", na=False)
             column = column.mask(untidy, column[untidy].map(tidy)) if untidy.any() else column
@@ -175,27 +178,26 @@ class _FreeText(Cells):
         return column if rule.kind == "text" else column.astype(object)
 
 
-def _is_spotless(column: pd.Series, gaps: list[str]) -> bool:
-    """Whether the bytes behind a column show, at a glance, that no cell needs tidying."""
+def _initials(column: pd.Series) -> bytes | None:
+    """Each cell's first byte, if a glance at the bytes shows no gap and nothing else to tidy."""
     if getattr(column.dtype, "storage", None) != "pyarrow":
-        return False
+        return None
     import pyarrow as pa
 
-    texts = column.array.__arrow_array__()
-    texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
-    if not pa.types.is_large_string(texts.type) or texts.null_count:
-        return False
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
-    codes = np.frombuffer(data, np.int8)  # so that bytes beyond ASCII are negative
-    if (bounds[1:] == bounds[:-1]).any() or (least := codes[bounds[0] : bounds[-1]].min()) < _SPACE:
-        return False
-    if least == _SPACE and codes.take(bounds[1:] - 1).min() == _SPACE:
-        return False
-    initials = codes.take(bounds[:-1]).tobytes()
-    return not any(
-        start in initials for start in {b" ", *(gap[:1].encode() for gap in gaps if gap)}
-    )
+    initials = []
+    for texts in filter(len, column.array.__arrow_array__().chunks):
+        if not pa.types.is_large_string(texts.type) or texts.null_count:
+            return None
+        _, offsets, data = texts.buffers()
+        bounds = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
+        if (bounds[1:] == bounds[:-1]).any():
+            return None
+        codes = np.frombuffer(data, np.int8)  # so that bytes beyond ASCII are negative
+        least = codes[bounds[0] : bounds[-1]].min()
+        if least < _SPACE or (least == _SPACE and codes.take(bounds[1:] - 1).min() == _SPACE):
+            return None
+        initials.append(codes.take(bounds[:-1]).tobytes())
+    return b"".join(initials)
 
 
 class _Distinct(Cells):

@@ -1,7 +1,8 @@
 """CSV, TSV and their relatives."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 
@@ -16,9 +17,9 @@ from calibrant.data.files.lines import Format, Lines, check_quotes
 from calibrant.data.files.options import Options
 from calibrant.data.files.records import Marks, Records, end_of_records
 from calibrant.data.files.separators import guess_separator, usual_width
-from calibrant.data.files.table import Part, Raw, Table
+from calibrant.data.files.table import Part, Raw, T, Table
 from calibrant.data.files.text import Block, Text, count_lines
-from calibrant.data.files.whole import read_whole
+from calibrant.data.files.whole import Whole
 from calibrant.data.limits import MAX_LINE_BYTES, check_columns
 from calibrant.errors import CalibrantError
 
@@ -70,18 +71,30 @@ class Delimited(Table):
             },
         )
 
-    def whole(self, names: Sequence[str], as_text: Collection[str]) -> Raw | None:
+    def whole(
+        self, names: Sequence[str], as_text: Collection[str], use: Callable[[Raw], T]
+    ) -> T | None:
         path, form = self._text.path, self._format
         if not path or self._first_line != 2 or not len(names) == form.width == form.named:
             return None
+        whole = Whole(path, form, names, as_text)
+        # Opened for its refusals of a file that has changed or cannot be read.
+        with self._text.opened(), ThreadPoolExecutor(1) as checker:
+            if not whole.starts_cleanly():
+                return None
+            lines, ends = checker.submit(whole.clean_lines), checker.submit(self._ends_plainly)
+            raw = whole.parse()
+            if raw is None or len(raw.columns[names[0]]) != lines.result() or not ends.result():
+                return None
+            full, used = checker.submit(whole.has_whole_rows, raw), use(raw)
+            return used if full.result() else None
+
+    def _ends_plainly(self) -> bool:
         end = Block(self._text.end(_SAMPLE_BYTES), 0, 0)
         try:
-            if count_lines(end.data) < _SAMPLE_LINES or self._without_footer(end) != end:
-                return None
+            return count_lines(end.data) >= _SAMPLE_LINES and self._without_footer(end) == end
         except CalibrantError:  # read in parts, it is refused with the right line number
-            return None
-        with self._text.opened():  # for its refusals of a file that has changed or cannot be read
-            return read_whole(path, form, names, as_text)
+            return False
 
     def parts(self, names: Sequence[str]) -> Iterator[Part]:
         held: Block | None = None

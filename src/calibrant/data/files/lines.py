@@ -149,6 +149,7 @@ class Parser:
 
     def __init__(self, data: bytes | Path, indented: bool, form: Format) -> None:
         self._data, self._form, self._indented = data, form, indented
+        self._largest: dict[int, float] = {}
 
     def raw(self, wanted: Mapping[int, str], numeric: set[int], places: Places) -> Raw:
         columns, absent = self._columns(wanted, numeric)
@@ -157,6 +158,7 @@ class Parser:
             places,
             self._form.decimal or ".",
             {wanted[j]: spellings for j, spellings in absent.items()},
+            {wanted[j]: size for j, size in self._largest.items()},
         )
 
     def _columns(
@@ -169,15 +171,22 @@ class Parser:
         inferred = [j for j in wanted if j not in numeric and j in form.wordy]
         dtypes = {j: TEXT for j in wanted if j not in numeric and j not in form.wordy}
         columns = self._parse(wanted, dtypes, absent)
-        failed = [j for j in numeric if not _is_exact(columns[j])]
+        failed = [j for j in numeric if not self._is_exact(j, columns[j])]
         if again := failed + [j for j in inferred if not _is_text(columns[j])]:
             columns |= self._parse(again, dict.fromkeys(again, TEXT), {})
         if failed:  # perhaps only because of a new spelling of missing
             for j, column in self._parse(failed, {}, dict.fromkeys(failed, MISSING)).items():
-                if _is_exact(column):
+                if self._is_exact(j, column):
                     absent[j] = {text.strip() for text in columns[j][column.isna()].unique()} - {""}
                     columns[j] = column
         return columns, absent
+
+    def _is_exact(self, j: int, column: pd.Series) -> bool:
+        """Whether pandas made numbers of every cell, without rounding a long identifier."""
+        if column.dtype.kind not in "if" or (size := largest(column)) >= LONGEST_EXACT:
+            return False
+        self._largest[j] = size
+        return True
 
     def _parse(
         self, wanted: Collection[int], dtypes: dict[int, Any], gaps: Mapping[int, Collection[str]]
@@ -199,11 +208,6 @@ class Parser:
             low_memory=is_file and len(wanted) == form.width,  # or pandas keeps to one thread
         )
         return dict(frame.items())
-
-
-def _is_exact(column: pd.Series) -> bool:
-    """Whether pandas made numbers of every cell, without rounding a long identifier."""
-    return column.dtype.kind in "if" and not largest(column) >= LONGEST_EXACT
 
 
 def _is_full(column: pd.Series) -> bool:

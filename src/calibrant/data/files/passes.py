@@ -1,6 +1,6 @@
 """The work done on each part of a file. It may be sent to other machines, so it holds no data."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from calibrant.data.files.evidence import Evidence
 from calibrant.data.files.habits import Habits
 from calibrant.data.files.options import Options
 from calibrant.data.files.rules import Rule, decide
-from calibrant.data.files.table import Part
+from calibrant.data.files.table import Part, Raw
 from calibrant.data.places import Places
 from calibrant.data.source import Chunk
 from calibrant.errors import CalibrantError
@@ -72,12 +72,13 @@ class Reader:
     def decide(self, findings: Findings) -> Rules:
         return {name: decide(name, e, self.habits, self.options) for name, e in findings.items()}
 
-    def examine(self, part: Part, each: Callable[..., Iterable[Cells]] = map) -> Examined:
-        raw = part.read(self.names, self.as_text)
+    def examine(self, part: Part) -> Examined:
+        return self.examine_raw(part.read(self.names, self.as_text))
+
+    def examine_raw(self, raw: Raw) -> Examined:
         columns: dict[str, pd.Series] = {name: raw.columns[name] for name in self.names}
-        cells = each(lambda name: examine(raw, name, self.options), columns)
         return Examined(
-            dict(zip(columns, cells, strict=True)),
+            {name: examine(raw, name, self.options) for name in columns},
             raw.places,
             len(columns[self.names[0]]),
             sum(column.nbytes for column in columns.values()),

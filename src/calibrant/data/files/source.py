@@ -20,7 +20,7 @@ from calibrant.data.files.labelled import with_labels
 from calibrant.data.files.options import Options
 from calibrant.data.files.passes import Examined, Findings, Reader, Rules, added, attempt
 from calibrant.data.files.rules import Rule
-from calibrant.data.files.table import Held, Part, Table
+from calibrant.data.files.table import Part, Table
 from calibrant.data.files.workers import Workers, on_threads
 from calibrant.data.limits import check_loadable
 from calibrant.data.places import Places
@@ -159,8 +159,8 @@ class FileSource(Source):
 
     def _examine_all(self, reader: Reader) -> list[Examined]:
         check_loadable((self._table.rows or 0) * len(reader.names))
-        if raw := self._table.whole(reader.names, reader.as_text):
-            return [reader.examine(Held(raw), on_threads)]
+        if whole := self._table.whole(reader.names, reader.as_text, reader.examine_raw):
+            return [whole]
         parts, values, size = [], 0, 0
         with closing(self._each(reader.names, reader.examine)) as results:
             for part, done in results:

@@ -1,10 +1,10 @@
 """What the reader of each format hands over: a table in parts, with its cells not yet typed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ import pandas as pd
 from calibrant.data.files.cells import LONGEST_EXACT
 from calibrant.data.files.habits import Habits
 from calibrant.data.places import Places
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Raw:
     """The mark with which the numbers among these columns were parsed from text, if they were."""
     absent: Mapping[str, Collection[str]] = field(default_factory=dict)
     """For a column so parsed, the spellings of a missing value that were met."""
+    largest: Mapping[str, float] = field(default_factory=dict)
+    """The `largest` of such a column, where the parser has found it already."""
 
 
 class Part(Protocol):
@@ -80,8 +84,10 @@ class Table(ABC):
     """How many there are, where the format says so without being read."""
     value_labels: Mapping[str, Mapping[object, str]] = {}
 
-    def whole(self, names: Sequence[str], as_text: Collection[str]) -> Raw | None:
-        """All the rows of these columns, where that is quicker than a part at a time."""
+    def whole(
+        self, names: Sequence[str], as_text: Collection[str], use: Callable[[Raw], T]
+    ) -> T | None:
+        """What `use` makes of all the rows at once, or None if they must be read in parts."""
         return None
 
     @abstractmethod
