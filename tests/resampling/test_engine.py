@@ -149,11 +149,11 @@ sys.exit(os.wait()[1])
 
 
 def test_kernels_compile_where_no_cache_can_be_written():
-    from calibrant.core.resampling import kernels
+    from calibrant.core import compiling
 
     homeless = {}
     exec("def double(x): return 2 * x", homeless)  # numba finds no folder for it
-    assert kernels._kernel(homeless["double"])(4) == 8
+    assert compiling.kernel(homeless["double"])(4) == 8
 
 
 @pytest.mark.parametrize(("n", "m"), [(7, 3), (6, 4), (64, 32), (130, 55)])
