@@ -250,3 +250,12 @@ def test_the_corrected_f_ignores_a_favoured_group_and_gains_power():
 def test_the_slope_of_a_measured_class_covers_where_its_errors_follow_the_outcome():
     world = World("binary", "linked", 50, unequal=True)
     assert simulate(world, TARGETS["predictor"], 400).covered["corrected"] >= world.least_coverage
+
+
+@pytest.mark.parametrize(
+    ("n_gold", "unequal", "noted"), [(50, True, True), (150, True, False), (50, False, False)]
+)
+def test_a_poisson_model_on_few_weighted_labels_gets_a_note(n_gold, unequal, noted):
+    world = World("rating", "linked", n_gold, unequal=unequal)
+    result = world.study(world.draw(world.rng())).regress("score ~ v", family="poisson")
+    assert any("unequal chances" in note for note in result.notes) == noted

@@ -6,6 +6,7 @@ from calibrant.core.arrays import Floats, centre_and_scale
 from calibrant.core.shares import is_binary
 
 _FEWEST_OF_A_CLASS = 5
+_FEWEST_WEIGHTED = 100
 
 
 def skew_notes(name: str, labels: Floats, scores: Floats | None = None) -> list[str]:
@@ -35,6 +36,16 @@ def label_notes(name: str, labels: Floats, scores: Floats | None = None) -> list
         f"Only {rarer} of the {len(labels):,} labelled rows {'is' if rarer == 1 else 'are'} in "
         f"the rarer class of '{name}', so the interval may be too narrow. Label more rows, chosen "
         "toward that class with to_label."
+    ]
+
+
+def weight_notes(weight: Floats | None) -> list[str]:
+    """A note for a Poisson model that rests on few labels with unequal chances."""
+    if weight is None or len(weight) >= _FEWEST_WEIGHTED or not np.ptp(weight):
+        return []
+    return [
+        f"With {len(weight)} labels of unequal chances, the 95% intervals of a Poisson model may "
+        "cover only about 92% of the time. Label more rows."
     ]
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from calibrant.analyses.cautions import label_notes
+from calibrant.analyses.cautions import label_notes, weight_notes
 from calibrant.analyses.coefficients import (
     Coefficients,
     collinear,
@@ -106,9 +106,11 @@ class Generalised:
         return self._as_it_stands(sample, fitted(self.model, sample, self.family))
 
     def notes(self) -> list[str]:
-        if not self.model.prepared.measured or self.family != "binomial":
+        if not self.model.prepared.measured:
             return []
-        return label_notes(self.model.design.formula.outcome.name, self.gold.y)
+        if self.family == "binomial":
+            return label_notes(self.model.design.formula.outcome.name, self.gold.y)
+        return weight_notes(self.gold.weight)
 
     @cached_property
     def scored(self) -> Sample:
