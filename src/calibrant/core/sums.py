@@ -118,12 +118,10 @@ def _compiled(columns: Sequence[Floats], layout: Layout, left_out: Ints) -> Deal
     for view in views:
         view.flags.writeable = False
     views += views[:1] * (_COMPILED_COLUMNS - len(views))
+    centre, scale = np.array([layout.centre, layout.scale])
 
     def deal(rows: slice, signs: Floats, dealt: Floats) -> Floats:
-        some, (centre, scale) = (
-            tuple(v[rows] for v in views),
-            np.array([layout.centre, layout.scale]),
-        )
+        some = tuple(view[rows] for view in views)
         sums: Floats = gram_kernel.deal(some, centre, scale, layout.k, kept[rows], signs, dealt)
         return sums
 

@@ -64,14 +64,14 @@ def anova(
         return _bootstrapped(base, groups, ss_type, adjust, options)
 
     run = Permutation(groups.prepared, options, judges=True)
-    tests, name, how = permutation_tests(run, design, equal_var, ss_type)
+    tests, name, how, lenient = permutation_tests(run, design, equal_var, ss_type)
     # The whole model's chart goes last, and where it is the only term it is not repeated.
     p = [
         run.p_value(test, f"{name} of {row.term}", "greater")
         for test, row in zip(tests[1:], base.rows[1:], strict=True)
     ]
     p.insert(0, p[0] if len(p) == 1 else run.p_value(tests[0], f"{name} of {MODEL}", "greater"))
-    if _is_lenient(groups, equal_var):
+    if lenient:
         p = [
             run.no_smaller(own, row.p_unadjusted or row.p_value, test, row.term)
             for own, row, test in zip(p, base.rows, tests, strict=True)
@@ -88,8 +88,9 @@ def anova(
 
 def permutation_tests(
     run: Permutation, design: Groups | Repeated, equal_var: bool | None, ss_type: int | None
-) -> tuple[list[Test], str, str]:
-    """The test of the whole model and of each term; their statistic; and what was rearranged.
+) -> tuple[list[Test], str, str, bool]:
+    """The test of the whole model and of each term; their statistic; what was rearranged; and
+    whether the tests are lenient, as they are for small cells with variances of their own.
 
     Without `ss_type`, only the whole model is tested.
     """
@@ -98,12 +99,13 @@ def permutation_tests(
     if isinstance(design, Repeated) and design.classical and one and pooling:
         moves = ["shuffled the conditions within each subject"] * bool(design.within)
         moves += ["dealt whole subjects out to the groups"] * bool(design.between)
-        return _by_subjects(run, design, ss_type), "F", " and ".join(moves)
+        return _by_subjects(run, design, ss_type), "F", " and ".join(moves), False
     layout, pooled = Layout.of(groups), pools(groups, equal_var, default=True)
     contrasts = _contrasts(groups, layout.model.counts.astype(float), ss_type)
     with run.job(1 if layout.deals(pooled) else len(contrasts)) as job:
         tests = layout.f_tests(contrasts, job, pooled=pooled)
-    if _is_lenient(groups, equal_var):
+    lenient = not pooled and layout.cluster is None and layout.model.counts.min() < _FEW_ROWS
+    if lenient:
         run.notes.append(
             "Where variances differ and cells are this small, a permutation test is only "
             "approximate."
@@ -112,15 +114,7 @@ def permutation_tests(
     how = layout.how if layout.deals(pooled) else layout.flipping
     if len(tests) > 1:
         how += ", for each term after taking out the others (Freedman–Lane)"
-    return tests * (2 if len(tests) == 1 else 1), name, how
-
-
-def _is_lenient(groups: Groups, equal_var: bool | None) -> bool:
-    """Whether small cells of independent rows each have their own variance."""
-    if pools(groups, equal_var, default=True):
-        return False
-    layout = Layout.of(groups)
-    return layout.cluster is None and layout.model.counts.min() < _FEW_ROWS
+    return tests * (2 if len(tests) == 1 else 1), name, how, lenient
 
 
 def _contrasts(groups: Groups, counts: Floats, ss_type: int | None) -> list[Floats]:
