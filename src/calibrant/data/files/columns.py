@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from calibrant.data.files import arrow_text
 from calibrant.data.files.cells import (
     LONGEST_EXACT,
     MISSING,
@@ -29,8 +30,6 @@ _STR = pd.api.types.pandas_dtype("str")
 TEXT = _STR if isinstance(_STR, pd.StringDtype) else np.dtype(object)
 """Whichever dtype this version of pandas gives to text."""
 
-_SPACE = ord(" ")
-_FAR_APART = 400
 _LONG = 500_000  # rows from which counting the labels is much quicker than numbering them
 _DTYPES = {
     "integer": np.int64,
@@ -83,9 +82,13 @@ class _Numbers(Cells):
             e.coded = int(coded.sum())
             column = column.convert_dtypes().mask(coded) if e.coded else column
         e.numbers = len(column) - e.blanks - e.coded
-        if e.numbers and (raw.decimal or column.dtype.kind != "f"):
-            known = not e.coded and name in raw.largest
-            e.largest_bare = raw.largest[name] if known else largest(column)
+        if e.numbers and not e.coded and name in raw.largest:
+            e.largest_bare = raw.largest[name]
+        elif e.numbers and raw.columns[name].dtype.kind != "f":
+            e.largest_bare = largest(column)
+        elif e.numbers and raw.decimal:
+            early = largest(column.iloc[:1000])  # of floats it matters only whether one is over 1
+            e.largest_bare = early if early > 1 else largest(column)
         if raw.columns[name].dtype.kind != "f":
             e.wide = int(e.largest_bare >= LONGEST_EXACT)
         elif not raw.decimal:
@@ -137,7 +140,7 @@ def _is_free_text(column: pd.Series) -> bool:
     if len(column) <= MOST_LABELS:
         return False
     for size in (40, 2 * MOST_LABELS):  # the small sample dismisses most columns of labels
-        different = _sample(column, size).unique()
+        different = arrow_text.sample(column, size).unique()
         if 2 * (len(different) - 1) <= size:
             return False
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
@@ -147,21 +150,12 @@ def _is_free_text(column: pd.Series) -> bool:
     return padded or sum(map(is_word, texts)) > 0.75 * len(texts)
 
 
-def _sample(column: pd.Series, size: int) -> pd.Series:
-    """About `size` cells, evenly spread."""
-    step = max(1, len(column) // size)
-    if step < _FAR_APART:
-        return column.iloc[::step]
-    cells = column.array  # taken together, pyarrow would first copy the whole column
-    return pd.Series([cells[row] for row in range(0, len(column), step)], dtype=column.dtype)
-
-
 class _FreeText(Cells):
     """Identifiers or prose, handled without a Python loop over the cells."""
 
     def __init__(self, column: pd.Series) -> None:
         self._column, self.evidence = column, Evidence(words=len(column), free=True)
-        self._initials = _initials(column)
+        self._initials = arrow_text.initials(column)
 
     def typed(self, rule: Rule, *, compact: bool = False) -> pd.Series:
         column = self._column
@@ -169,35 +163,13 @@ class _FreeText(Cells):
             column.map(tidy, na_action="ignore") if column.dtype == object else column
         ).astype(TEXT)
         gaps = ["", *rule.missing, *map(as_text, rule.missing_numbers)]
-        suspect = {b" ", *(gap[:1].encode() for gap in gaps if gap)}
-        if self._initials is None or any(start in self._initials for start in suspect):
+        suspect = {ord(start) for start in (" ", *(gap[0] for gap in gaps if gap))}
+        if self._initials is None or suspect & self._initials:
             column = column.str.strip()
             untidy = column.str.contains(r"[^\x00-\x0c\x0e-\x7f]", na=False)
             column = column.mask(untidy, column[untidy].map(tidy)) if untidy.any() else column
             column = column.mask(column.isin(gaps))
         return column if rule.kind == "text" else column.astype(object)
-
-
-def _initials(column: pd.Series) -> bytes | None:
-    """Each cell's first byte, if a glance at the bytes shows no gap and nothing else to tidy."""
-    if getattr(column.dtype, "storage", None) != "pyarrow":
-        return None
-    import pyarrow as pa
-
-    initials = []
-    for texts in filter(len, column.array.__arrow_array__().chunks):
-        if not pa.types.is_large_string(texts.type) or texts.null_count:
-            return None
-        _, offsets, data = texts.buffers()
-        bounds = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
-        if (bounds[1:] == bounds[:-1]).any():
-            return None
-        codes = np.frombuffer(data, np.int8)  # so that bytes beyond ASCII are negative
-        least = codes[bounds[0] : bounds[-1]].min()
-        if least < _SPACE or (least == _SPACE and codes.take(bounds[1:] - 1).min() == _SPACE):
-            return None
-        initials.append(codes.take(bounds[:-1]).tobytes())
-    return b"".join(initials)
 
 
 class _Distinct(Cells):

@@ -77,17 +77,13 @@ class Delimited(Table):
         path, form = self._text.path, self._format
         if not path or self._first_line != 2 or not len(names) == form.width == form.named:
             return None
-        whole = Whole(path, form, names, as_text)
         # Opened for its refusals of a file that has changed or cannot be read.
         with self._text.opened(), ThreadPoolExecutor(1) as checker:
+            whole = Whole(path, form, names, as_text)
             if not whole.starts_cleanly():
                 return None
-            lines, ends = checker.submit(whole.clean_lines), checker.submit(self._ends_plainly)
-            raw = whole.parse()
-            if raw is None or len(raw.columns[names[0]]) != lines.result() or not ends.result():
-                return None
-            full, used = checker.submit(whole.has_whole_rows, raw), use(raw)
-            return used if full.result() else None
+            ends, raw = checker.submit(self._ends_plainly), whole.parse()
+            return whole.confirmed(raw, use, checker) if raw and ends.result() else None
 
     def _ends_plainly(self) -> bool:
         end = Block(self._text.end(_SAMPLE_BYTES), 0, 0)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from calibrant.data.files.arrow_text import has_empty
 from calibrant.data.files.bits import Positions
 from calibrant.data.files.cells import LONGEST_EXACT, MISSING
 from calibrant.data.files.columns import TEXT
@@ -183,6 +184,8 @@ class Parser:
 
     def _is_exact(self, j: int, column: pd.Series) -> bool:
         """Whether pandas made numbers of every cell, without rounding a long identifier."""
+        if column.dtype.kind == "f" and j in self._form.fractional:
+            return True  # a column with a fraction holds no identifiers
         if column.dtype.kind not in "if" or (size := largest(column)) >= LONGEST_EXACT:
             return False
         self._largest[j] = size
@@ -211,7 +214,7 @@ class Parser:
 
 
 def _is_full(column: pd.Series) -> bool:
-    return not (column.hasnans if column.dtype.kind in "if" else (column.array == "").any())
+    return not (column.hasnans if column.dtype.kind in "if" else has_empty(column))
 
 
 def _is_text(column: pd.Series) -> bool:

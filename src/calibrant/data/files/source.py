@@ -160,6 +160,7 @@ class FileSource(Source):
     def _examine_all(self, reader: Reader) -> list[Examined]:
         check_loadable((self._table.rows or 0) * len(reader.names))
         if whole := self._table.whole(reader.names, reader.as_text, reader.examine_raw):
+            check_loadable(whole.rows * len(reader.names), whole.size)
             return [whole]
         parts, values, size = [], 0, 0
         with closing(self._each(reader.names, reader.examine)) as results:
