@@ -1,6 +1,7 @@
 """The moment engine against the definitions, computed the slow way."""
 
 import operator
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -85,13 +86,16 @@ def test_signed_blocks_give_the_standard_error_of_sorted_rows():
     assert thrifty.std_error[0] == pytest.approx(exact.std_error[0], rel=0.02)
 
 
-@pytest.mark.parametrize("holes", ["none", "score", "other", "labelled"])
+@pytest.mark.parametrize("holes", ["none", "score", "other", "labelled", "two"])
 def test_the_compiled_sums_are_those_of_numpy(holes, monkeypatch):
     rows = draw(150_001, 200)
     other = rows["score"] + np.cos(rows["x"])
     layout = Layout.of([rows["score"], rows["x"]], np.array([0]), [other])
     at = np.flatnonzero(rows["labelled"])
-    if holes != "none":
+    if holes == "two":  # in some runs of rows only the first has gaps, and in some only the second
+        layout = replace(layout, measured=np.array([0, 1]))
+        rows["score"][:90_000:5], rows["x"][60_000::3] = np.nan, np.inf
+    elif holes != "none":
         column = other if holes == "other" else rows["score"]
         column[at[:3] if holes == "labelled" else slice(140_000, None, 7)] = np.nan
     gold = Gold(at, rows["y"][None, at], rows["weight"][at], np.zeros(len(at), int))
@@ -103,6 +107,23 @@ def test_the_compiled_sums_are_those_of_numpy(holes, monkeypatch):
     np.testing.assert_allclose(compiled.total, plain.total, atol=1e-7)
     fourth = [sums.units.packed.T @ sums.units.packed for sums in (compiled, plain)]
     np.testing.assert_allclose(*fourth, atol=1e-5)
+
+
+def test_the_jackknife_is_the_same_on_threads(monkeypatch):
+    rows = draw(5_000, 400)
+    layout = layout_of(rows)
+
+    def deviations():
+        corrected = Correction(sums_of(rows, layout), layout).moments
+        return linear.least_squares(corrected, 0, [1]).deviations
+
+    monkeypatch.setattr("calibrant.core.moments._BATCH_CELLS", 500)
+    alone = deviations()
+    monkeypatch.setattr("calibrant.core.moments._THREADED_UNITS", 0)
+    monkeypatch.setattr("calibrant.core.moments.cores", lambda: 3)
+    np.testing.assert_array_equal(deviations(), alone)
+    monkeypatch.setattr("calibrant.core.moments._MOST_KEPT_CELLS", 0)
+    np.testing.assert_array_equal(deviations(), alone)
 
 
 @pytest.mark.parametrize("size", [1_000, 30_000])

@@ -9,13 +9,30 @@ _RUN = 1024  # rows worked on at a time, to stay in the cache
 
 
 @reordering_kernel
-def _standardise(x: Floats, centre: float, scale: float, kept: Floats, out: Floats) -> bool:
-    """Returns whether every value was there."""
-    factor, total = 1 / scale, 0.0
+def _standardise(
+    x: Floats,
+    centre: float,
+    scale: float,
+    kept: Floats,
+    signs: Floats,
+    out: Floats,
+    firsts: Floats,
+    seconds: Floats,
+) -> tuple[float, float, int]:
+    """Write a column to `out`, with 0 for a gap, and deal it and its square while memory is slow.
+
+    Returns the sums of the two, and the number of gaps.
+    """
+    factor, total, squares, gaps = 1 / scale, 0.0, 0.0, 0
     for row in range(len(x)):
-        out[row] = value = (x[row] - centre) * factor * kept[row]
-        total += value
-    return bool(np.isfinite(total))
+        value = (x[row] - centre) * factor * kept[row]
+        there = abs(value) < np.inf
+        value, sign = value if there else 0.0, signs[row]
+        out[row] = value
+        firsts[row] += sign * value
+        seconds[row] += sign * value * value
+        total, squares, gaps = total + value, squares + value * value, gaps + (not there)
+    return total, squares, gaps
 
 
 @reordering_kernel
@@ -44,26 +61,29 @@ def deal(
     """
     p, n, blocks = 1 + len(centre), len(kept), dealt.shape[1]
     z, sums, used = np.empty((p + 1, _RUN)), np.zeros(len(dealt)), p
-    one, mark = z[0], z[p]
+    one, mark, unmarked = z[0], z[p], p * (p + 1) // 2
     for first in range(0, blocks, _RUN):
         for start in range(first, n, blocks):
             stop = min(start + min(_RUN, blocks - first), n)
-            keep, width = kept[start:stop], p
+            keep, sign, marked = kept[start:stop], signs[start:stop], False
             for row in range(len(keep)):
-                one[row], mark[row] = 1.0 if keep[row] else 0.0, 0.0
-            for j in range(p - 1):
-                out = z[1 + j]
-                if not _standardise(columns[j][start:stop], centre[j], scale[j], one, out):
-                    for row in range(len(keep)):
-                        if not np.isfinite(out[row]):
-                            out[row] = 0.0
-                            if j < k:
-                                mark[row], width = one[row], p + 1
-            used, place = max(used, width), 0
-            for i in range(width):
-                for j in range(i + 1):
-                    sums[place] += _add_products(
-                        z[i], z[j], signs[start:stop], dealt[place, first:]
-                    )
-                    place += 1
+                one[row] = 1.0 if keep[row] else 0.0
+            sums[0] += _add_products(one, one, sign, dealt[0, first:])
+            for i in range(1, p):
+                x, place = columns[i - 1][start:stop], i * (i + 1) // 2
+                firsts, seconds = dealt[place, first:], dealt[place + i, first:]
+                total, squares, gaps = _standardise(
+                    x, centre[i - 1], scale[i - 1], one, sign, z[i], firsts, seconds
+                )
+                sums[place] += total
+                sums[place + i] += squares
+                for j in range(1, i):
+                    sums[place + j] += _add_products(z[i], z[j], sign, dealt[place + j, first:])
+                if gaps and i <= k:
+                    for row in range(len(x)):
+                        gap = not np.isfinite((x[row] - centre[i - 1]) / scale[i - 1])
+                        mark[row] = one[row] if gap else mark[row] if marked else 0.0
+                    marked, used = True, p + 1
+            for j in range(p + 1 if marked else 0):
+                sums[unmarked + j] += _add_products(mark, z[j], sign, dealt[unmarked + j, first:])
     return sums[: used * (used + 1) // 2]

@@ -1,8 +1,7 @@
 """Running resamples in batches: in bounded memory, on every core, and open to Ctrl-C."""
 
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -12,6 +11,7 @@ import numpy as np
 from calibrant.core.arrays import Floats
 from calibrant.core.resampling import streams
 from calibrant.core.resampling.streams import Keys
+from calibrant.core.threads import cores, in_order
 from calibrant.errors import CalibrantError
 from calibrant.progress import Advance
 
@@ -75,7 +75,7 @@ def run(
 
     workers = threads() if threaded and draws * total >= _THREADED else 1
     out, done = np.empty(0), 0
-    for rows in _in_order(work, range(0, total, size), workers):
+    for rows in in_order(work, range(0, total, size), workers):
         if not done:
             require_room(total, rows[0].size)
             out = np.empty((total, *rows.shape[1:]))
@@ -88,33 +88,13 @@ def run(
 def threads() -> int:
     """The cores that this process may use, or ``NUMBA_NUM_THREADS`` if that is set."""
     asked = os.environ.get("NUMBA_NUM_THREADS", "")
-    if asked.isdecimal() and int(asked):
-        return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(asked) if asked.isdecimal() and int(asked) else cores()
 
 
 def _kernels(large: bool, draws: int) -> ModuleType | None:
     global _drawn
     _drawn += _MANY_SMALL if large else draws
     return import_module("calibrant.core.resampling.kernels") if _drawn >= _MANY_SMALL else None
-
-
-def _in_order(work: Callable[[int], Floats], starts: range, workers: int) -> Iterator[Floats]:
-    if workers == 1 or len(starts) == 1:
-        yield from map(work, starts)
-        return
-    # A pool of its own for each job shares nothing with other threads, or with a forked parent.
-    pool = ThreadPoolExecutor(workers)
-    try:
-        ahead = 4 * workers
-        pending = [pool.submit(work, start) for start in starts[:ahead]]
-        for start in starts[ahead:]:
-            yield pending.pop(0).result()
-            pending.append(pool.submit(work, start))
-        yield from (future.result() for future in pending)
-        pool.shutdown()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def require_room(n_resamples: int, width: int) -> None:

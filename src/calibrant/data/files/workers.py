@@ -1,6 +1,5 @@
 """Run a function over the parts of a table, a few at a time, with results in order."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,10 +9,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from calibrant.core.threads import MOST_HUNGRY, cores
+
 P = TypeVar("P")
 R = TypeVar("R")
 
-_MOST_THREADS = 4  # each holds a part and its temporaries in memory
 _REUSED_BYTES = 33_000_000
 
 
@@ -44,8 +44,7 @@ def on_threads(function: Callable[[P], R], parts: Iterable[P]) -> Generator[R, N
     if len(first) < 2:
         yield from map(function, first)
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, _MOST_THREADS)
+    threads = min(cores(), MOST_HUNGRY)
     # Once it has freed a block this large, glibc reuses the memory of one part for the next.
     # Until then it hands each back to the system, and faulting it in again takes a fifth longer.
     np.empty(_REUSED_BYTES, np.uint8)
