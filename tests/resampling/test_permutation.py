@@ -261,5 +261,7 @@ def test_a_small_wide_group_gets_no_smaller_p_than_welchs(verb):
         noted = any("Welch's larger p is reported" in note for note in result.notes)
         assert result.rows[0].p_value >= welch * (1 - 1e-9)
         assert noted == (result.rows[0].p_value == pytest.approx(welch, rel=1e-9))
+        assert noted == ("Welch's analytic p was larger" in result._about.methods)
+        assert noted == ("is Welch's" in result._about.charts[0].caption)
         raised += noted
     assert raised

@@ -41,6 +41,7 @@ class Permutation:
         self.citations: list[str] = []
         self.charts: list[Chart] = []
         self._tests: list[tuple[Test, str]] = []
+        self._raised: list[str] = []  # the terms whose p is Welch's
         self._streams = 0
 
     @contextmanager
@@ -67,6 +68,11 @@ class Permutation:
             f"For {term}, permutation alone gives {p_equals(p)}. It rejects too often where small "
             "groups differ in spread, so Welch's larger p is reported."
         )
+        self._raised.append(term)
+        for index, chart in enumerate(self.charts):
+            if chart.data.get("test") is test:
+                caption = f"{chart.caption} The p that is reported is Welch's, which is larger."
+                self.charts[index] = replace(chart, caption=caption)
         return analytic
 
     def result(
@@ -80,7 +86,7 @@ class Permutation:
             columns=self.prepared.columns,
             charts=shown(self.charts, about.charts),
             methods=f"{about.methods} The p-values are from a permutation test that {how}. "
-            f"{self._count()}".strip(),
+            f"{self._count()}{self._exceptions()}".strip(),
             citations=(*about.citations, *self.citations),
             seed=None if exact else self.options.seed,
         )
@@ -103,6 +109,14 @@ class Permutation:
         return (
             f"With {count(self.options.resamples, 'random rearrangement')}, the Monte Carlo "
             f"standard error of p is {most}{number(max(errors), 2)}. {seed_clause(self.options)}"
+        )
+
+    def _exceptions(self) -> str:
+        if not self._raised:
+            return ""
+        return (
+            f" For {' and '.join(self._raised)}, Welch's analytic p was larger and is reported "
+            "instead, as the permutation test is lenient where small groups differ in spread."
         )
 
     def _coarse_notes(self) -> list[str]:
