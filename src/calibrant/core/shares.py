@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -25,15 +26,21 @@ def is_binary(values: Floats) -> bool:
     )
 
 
+def wilson_ends(share: Any, reach: Any) -> tuple[Floats, Floats]:
+    """Wilson's interval, where `reach` is the critical value over the root of the sample's size."""
+    k = reach * reach
+    centre, half = share + k / 2, reach * np.sqrt(share * (1 - share) + k / 4)
+    return np.clip((centre - half) / (1 + k), 0, 1), np.clip((centre + half) / (1 + k), 0, 1)
+
+
 def wilson(
     share: float, n: float, df: float, *, level: float, alternative: str, null: float | None
 ) -> Inference:
     """Wilson's interval and the score test, for an effective sample size `n`."""
     share, c = min(max(share, 0.0), 1.0), critical(level, df, alternative)
-    reach = c * np.sqrt(share * (1 - share) / n + (c / (2 * n)) ** 2)
-    low, high = ((share + c**2 / (2 * n) + side * reach) / (1 + c**2 / n) for side in (-1, 1))
-    low = 0.0 if alternative == "less" or share == 0 else max(low, 0.0)
-    high = 1.0 if alternative == "greater" or share == 1 else min(high, 1.0)
+    low, high = map(float, wilson_ends(share, c / np.sqrt(n)))
+    low = 0.0 if alternative == "less" or share == 0 else low
+    high = 1.0 if alternative == "greater" or share == 1 else high
     found = Inference(share, np.sqrt(share * (1 - share) / n), low, high, df=_shown(df))
     if null is None:
         return found

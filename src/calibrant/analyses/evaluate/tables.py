@@ -13,6 +13,7 @@ from calibrant.core.evaluation.confusion import MOST_DETAILED, Classes
 from calibrant.core.evaluation.gauge import ratio
 from calibrant.core.evaluation.ranking import Ranking
 from calibrant.core.evaluation.retrieval import Retrieval
+from calibrant.core.shares import wilson_ends
 
 MOST_THRESHOLDS = 10_000
 """The tables of a curve with more thresholds than this keep about 2,000 that trace it."""
@@ -118,8 +119,8 @@ def _banded(
     low, high = _band(scored, scored.curves[name], estimate, level)
     # No resample can show an error that the sample lacks, so at 0 and 1 Wilson's limit stands in.
     reach = critical(level, np.inf) / np.sqrt(support)
-    low = np.clip(low, 0, np.where(estimate > 1 - 1e-9, intervals.wilson(1.0, reach)[0], 1))
-    high = np.clip(high, np.where(estimate < 1e-9, intervals.wilson(0.0, reach)[1], 0), 1)
+    low = np.clip(low, 0, np.where(estimate > 1 - 1e-9, wilson_ends(1.0, reach)[0], 1))
+    high = np.clip(high, np.where(estimate < 1e-9, wilson_ends(0.0, reach)[1], 0), 1)
     rising = slice(None, None, 1 if name == "roc" else -1)
     low = np.maximum.accumulate(low[rising])[rising]
     high = np.minimum.accumulate(high[rising][::-1])[::-1][rising]

@@ -10,6 +10,7 @@ from scipy import special
 from calibrant.core.arrays import Floats, norm
 from calibrant.core.estimate import Inference, critical, tail
 from calibrant.core.evaluation.gauge import Measure
+from calibrant.core.shares import wilson_ends
 
 _ROUNDING = 1e-11  # of a measure's range
 
@@ -138,13 +139,6 @@ def band(replicates: Floats, estimate: Floats, level: float) -> tuple[Floats, Fl
     return np.minimum(low, estimate), np.maximum(high, estimate)
 
 
-def wilson(share: Any, reach: Any) -> tuple[Floats, Floats]:
-    """Wilson's interval, where `reach` is the critical value over the root of the sample's size."""
-    k = reach * reach
-    centre, half = share + k / 2, reach * np.sqrt(share * (1 - share) + k / 4)
-    return np.clip((centre - half) / (1 + k), 0, 1), np.clip((centre + half) / (1 + k), 0, 1)
-
-
 def _ends(spreads: Sequence[Spread]) -> Callable[[Any], tuple[Floats, Floats]]:
     """The function from critical values to the intervals of one measure in several groups.
 
@@ -171,7 +165,7 @@ def _ends(spreads: Sequence[Spread]) -> Callable[[Any], tuple[Floats, Floats]]:
 
     def bounded(c: Floats) -> tuple[Floats, Floats]:
         c = np.clip(c, -1e30, 1e30)
-        ends = np.array(wilson(share, c * per_trial))
+        ends = np.array(wilson_ends(share, c * per_trial))
         if logit:
             reach = np.array([[-1], [1]]) * c * scaled / (safe * (1 - safe))
             ends = np.where(inside, special.expit(special.logit(safe) + reach), ends)
