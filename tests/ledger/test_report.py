@@ -162,7 +162,7 @@ def test_latex_keeps_text_as_text(hostile):
     hostile.report("tests.tex")
     text = Path("tests.tex").read_text().partition("\n")[2]
     commands = {"begin", "end", "caption", "toprule", "midrule", "bottomrule"}
-    commands |= {"footnotesize", "linewidth"}
+    commands |= {"footnotesize", "linewidth", "setlength", "tabcolsep", "LTleft", "LTright"}
     used = {
         name for name in re.findall(r"\\([a-z]+)", text) if not name.startswith(("text", "end"))
     }

@@ -146,7 +146,9 @@ def _latex(caption: str, grid: Grid) -> str:
     )
     return "\n".join(
         [
-            r"{\footnotesize",
+            r"{\footnotesize\setlength{\tabcolsep}{3pt}",
+            # A table that is wider than the text then spreads into both margins.
+            r"\setlength{\LTleft}{0pt plus 1fill minus 1fill}\setlength{\LTright}{\LTleft}",
             rf"\begin{{longtable}}{{{''.join(columns)}}}",
             rf"\caption{{{_in_latex(caption)}}} \\",
             *(r"\toprule", line(grid.header), r"\midrule", r"\endfirsthead"),
