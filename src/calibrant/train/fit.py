@@ -21,7 +21,7 @@ from calibrant.train.recipe import Recipe, Run
 
 _MOMENTUM = 0.9
 _WEIGHT_DECAY = 5e-4
-_LONGEST_GRADIENT = 10.0  # VGG has no normalisation, and one long step can kill its units
+_LONGEST_GRADIENT = 5.0  # VGG has no normalisation, and one long step can kill its units
 _HOPELESS_LOSS = 1e8  # guessing the mean scores 1
 
 # PyTorch has one random state and one pool of threads in a process, so runs take turns in it.
@@ -97,8 +97,13 @@ class _Learner:
         self.centre, self.scale = images.targets.mean(), images.targets.std()
         network = build(run.architecture, recipe.size, pretrained=run.pretrained and not state)
         self.network = network.to(self.device)
+        if on_cpu := self.device == "cpu":  # this layout and the fused step save VGG a fifth
+            self.network.to(memory_format=torch.channels_last)
         self.optimiser = torch.optim.SGD(
-            self.network.parameters(), momentum=_MOMENTUM, weight_decay=_WEIGHT_DECAY
+            self.network.parameters(),
+            momentum=_MOMENTUM,
+            weight_decay=_WEIGHT_DECAY,
+            fused=on_cpu or None,
         )
         self.pixel_mean, self.pixel_std = (
             255 * torch.tensor(network.pretrained_cfg[key], device=self.device).reshape(-1, 1, 1)
@@ -117,7 +122,10 @@ class _Learner:
         self.optimiser.zero_grad()
         loss = torch.nn.functional.mse_loss(self._output(pixels), wanted.to(self.device))
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), _LONGEST_GRADIENT)
+        # Layer by layer: a pretrained ResNet's first gradient is twenty times the others', and
+        # one cut for all would stall them.
+        for weights in self.network.parameters():
+            torch.nn.utils.clip_grad_norm_(weights, _LONGEST_GRADIENT)
         self.optimiser.step()
         return loss.item()
 
