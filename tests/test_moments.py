@@ -109,23 +109,6 @@ def test_the_compiled_sums_are_those_of_numpy(holes, monkeypatch):
     np.testing.assert_allclose(*fourth, atol=1e-5)
 
 
-def test_the_jackknife_is_the_same_on_threads(monkeypatch):
-    rows = draw(5_000, 400)
-    layout = layout_of(rows)
-
-    def deviations():
-        corrected = Correction(sums_of(rows, layout), layout).moments
-        return linear.least_squares(corrected, 0, [1]).deviations
-
-    monkeypatch.setattr("calibrant.core.moments._BATCH_CELLS", 500)
-    alone = deviations()
-    monkeypatch.setattr("calibrant.core.moments._THREADED_UNITS", 0)
-    monkeypatch.setattr("calibrant.core.moments.cores", lambda: 3)
-    np.testing.assert_array_equal(deviations(), alone)
-    monkeypatch.setattr("calibrant.core.moments._MOST_KEPT_CELLS", 0)
-    np.testing.assert_array_equal(deviations(), alone)
-
-
 @pytest.mark.parametrize("size", [1_000, 30_000])
 def test_signed_blocks_give_the_standard_error_of_a_small_group_in_one_run(size):
     n = 400_000

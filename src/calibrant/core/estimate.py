@@ -42,7 +42,7 @@ class Estimate:
 
     def transform(self, matrix: Floats, offset: Floats | float = 0.0) -> "Estimate":
         """The estimate of ``matrix @ value + offset``."""
-        return Estimate(matrix @ self.value + offset, self.deviations @ matrix.T, self.strata)
+        return Estimate(matrix @ self.value + offset, (matrix @ self.deviations.T).T, self.strata)
 
 
 class Inference(NamedTuple):

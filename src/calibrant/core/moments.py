@@ -7,10 +7,9 @@ is orthogonal to Z whatever the instrument does, so this needs only that the gol
 with known probabilities. Deleting a unit is a downdate of two small Gram matrices.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import TypeVar
+from functools import cached_property
 
 import numpy as np
 
@@ -19,10 +18,7 @@ from calibrant.core.estimate import Estimate, Strata
 from calibrant.core.gram import Units, cluster_units, unpack
 from calibrant.core.projection import project
 from calibrant.core.sums import Layout, Sums
-from calibrant.core.threads import MOST_HUNGRY, cores, in_order
 
-T = TypeVar("T")
-R = TypeVar("R")
 Batch = tuple[Floats, Floats]
 """Means (b, k) and covariances (b, k, k), with divisor n, of a standardised design."""
 Statistic = Callable[[Floats, Floats], Floats]
@@ -31,7 +27,6 @@ Statistic = Callable[[Floats, Floats], Floats]
 _STEP = 1e-4  # the part of a stand-in unit that is deleted, small enough to act linearly
 _BATCH_CELLS = 2**18
 _MOST_KEPT_CELLS = 2**23
-_THREADED_UNITS = 30_000
 
 
 @dataclass(frozen=True)
@@ -41,8 +36,7 @@ class Moments:
     centre: Floats
     scale: Floats
     whole: Batch
-    deleted: Sequence[Callable[[], Batch]]
-    """Each makes a batch of the moments with one unit deleted."""
+    deleted: Callable[[], Iterator[Batch]]
     factor: Floats
     """What each unit's change in a statistic is multiplied by."""
     strata: Strata
@@ -52,21 +46,14 @@ class Moments:
     def estimate(self, statistic: Statistic) -> Estimate:
         """A statistic of the moments, with its delete-one jackknife."""
         value = statistic(*self.whole)[0]
-        if kept := self._kept:
-            changes = self._each(lambda batch: statistic(*batch), kept)
-        else:
-            changes = self._each(lambda make: statistic(*make()), self.deleted)
-        deviations = (np.concatenate(changes) - value) * self.factor[:, None]
+        changes = np.concatenate([statistic(*batch) for batch in self._kept or self.deleted()])
+        deviations = np.subtract(changes, value, order="F") * self.factor[:, None]
         return Estimate(value, deviations, self.strata)
 
     @cached_property
     def _kept(self) -> list[Batch]:
         small = len(self.factor) * len(self.centre) ** 2 <= _MOST_KEPT_CELLS
-        return self._each(lambda make: make(), self.deleted) if small else []
-
-    def _each(self, work: Callable[[T], R], batches: Sequence[T]) -> list[R]:
-        many = len(self.factor) >= _THREADED_UNITS
-        return list(in_order(work, batches, min(cores(), MOST_HUNGRY) if many else 1))
+        return list(self.deleted()) if small else []
 
 
 def observed(sums: Sums, layout: Layout) -> Moments:
@@ -76,10 +63,12 @@ def observed(sums: Sums, layout: Layout) -> Moments:
     rows = sums.z[:p] if sums.cluster is None else sums.z[:p, :0]
     units = sums.units.count + rows.shape[1]
 
-    deleted = [
-        *_batches(lambda part: _batch(total - _outer(rows[:, part])), rows.shape[1], p),
-        *_unit_batches(lambda grams: _batch(total - grams), sums.units, p),
-    ]
+    def deleted() -> Iterator[Batch]:
+        for part in _slices(rows.shape[1], p):
+            yield _batch(total - _outer(rows[:, part]))
+        for grams in _unit_grams(sums.units, p):
+            yield _batch(total - grams)
+
     factor = np.concatenate([np.ones(rows.shape[1]), _unit_factor(sums.units)])
     most = units - 1 if sums.cluster is not None else n - layout.k
     return Moments(
@@ -105,7 +94,11 @@ def weighted(
         cluster,
         np.zeros(n, np.intp) if cell is None else cell,
     )
-    deleted = _batches(lambda part: _batch(gold.total - gold.grams(part)), gold.count, k + 1)
+
+    def deleted() -> Iterator[Batch]:
+        for part in _slices(gold.count, k + 1):
+            yield _batch(gold.total - gold.grams(part))
+
     strata = Strata(*gold.strata, max(min(gold.count - 1, n - k), 1))
     return Moments(centre, scale, _batch(gold.total[None]), deleted, gold.factor, strata, n)
 
@@ -144,10 +137,7 @@ class Correction:
             self._centre,
             self._scale,
             self._correct(sums.total[None], gold.total[None]),
-            [
-                *_batches(self._without_gold, gold.count, len(gold.rows)),
-                *_unit_batches(self._without_unlabelled, self._rest, self._p),
-            ],
+            self._deleted,
             np.concatenate([gold.factor, rest]),
             strata,
             round(sums.total[0, 0]),
@@ -202,16 +192,16 @@ class Correction:
         assert known is not None and gold is not None and gold.clusters is not None
         return np.searchsorted(known, gold.clusters)
 
-    def _without_gold(self, part: slice) -> Batch:
+    def _deleted(self) -> Iterator[Batch]:
         sums, gold = self._sums, self._gold
-        if sums.cluster is None:
-            grams = _outer(sums.z[:, part])
-        else:
-            grams = unpack(sums.units.packed[self._gold_positions[part]], self._p)
-        return self._correct(sums.total - grams, gold.total - gold.grams(part))
-
-    def _without_unlabelled(self, grams: Floats) -> Batch:
-        return self._correct(self._sums.total - grams, self._gold.total[None])
+        for part in _slices(gold.count, len(gold.rows)):
+            if sums.cluster is None:
+                grams = _outer(sums.z[:, part])
+            else:
+                grams = unpack(sums.units.packed[self._gold_positions[part]], self._p)
+            yield self._correct(sums.total - grams, gold.total - gold.grams(part))
+        for grams in _unit_grams(self._rest, self._p):
+            yield self._correct(sums.total - grams, gold.total[None])
 
     def _correct(self, everyone: Floats, labelled: Floats) -> Batch:
         p = self._p - 1
@@ -276,7 +266,8 @@ def _batch(grams: Floats) -> Batch:
 
 
 def _outer(columns: Floats) -> Floats:
-    return columns.T[:, :, None] * columns.T[:, None, :]
+    """Stored with the batch innermost, which lets NumPy's loops over small matrices run long."""
+    return (columns[:, None] * columns).transpose(2, 0, 1)
 
 
 def _slices(n: int, p: int) -> Iterator[slice]:
@@ -284,17 +275,9 @@ def _slices(n: int, p: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, n, step))
 
 
-def _batches(make: Callable[[slice], Batch], n: int, p: int) -> list[Callable[[], Batch]]:
-    return [partial(make, part) for part in _slices(n, p)]
-
-
-def _unit_batches(
-    without: Callable[[Floats], Batch], units: Units, p: int
-) -> list[Callable[[], Batch]]:
-    def make(part: slice) -> Batch:
-        return without(unpack(units.packed[part], p) * (1 if units.exact else _STEP))
-
-    return _batches(make, len(units.packed), p)
+def _unit_grams(units: Units, p: int) -> Iterator[Floats]:
+    for part in _slices(len(units.packed), p):
+        yield unpack(units.packed[part], p) * (1 if units.exact else _STEP)
 
 
 def _unit_factor(units: Units) -> Floats:

@@ -2,15 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-MOST_HUNGRY = 4
-"""The threads to use at most, where each holds tens of megabytes."""
 
 
 def cores() -> int:
@@ -19,22 +15,18 @@ def cores() -> int:
 
 
 def in_order(work: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
-    """Like `map`. The work keeps the caller's `numpy.errstate`."""
+    """Like `map`."""
     if workers == 1 or len(items) == 1:
         yield from map(work, items)
         return
     # A pool of its own for each job shares nothing with other threads, or with a forked parent.
     pool = ThreadPoolExecutor(workers)
-
-    def start(item: T) -> Future[R]:
-        return pool.submit(copy_context().run, work, item)
-
     try:
         ahead = 4 * workers
-        pending = [*map(start, items[:ahead])]
+        pending = [pool.submit(work, item) for item in items[:ahead]]
         for item in items[ahead:]:
             yield pending.pop(0).result()
-            pending.append(start(item))
+            pending.append(pool.submit(work, item))
         yield from (future.result() for future in pending)
         pool.shutdown()
     finally:

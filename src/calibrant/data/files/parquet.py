@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -119,7 +119,9 @@ class _Groups:
             self.file.path, metadata=about, read_dictionary=labels, pre_buffer=False
         ) as reader:
             table = reader.read_row_groups(self.groups, columns, use_threads=False)
-            return self.file.raw(table, self.rows, self.first, names)
+            raw = self.file.raw(table, self.rows, self.first, names)
+        whole = {name for name in columns if raw.columns[name].dtype.kind == "i"}
+        return replace(raw, largest=_recorded_largest(about, self.groups, whole))
 
 
 @contextmanager
@@ -200,6 +202,17 @@ def _compact_columns(group: Any) -> set[str]:
     """Those stored in under two bytes a row, as only a dictionary of few values can be."""
     columns = map(group.column, range(group.num_columns))
     return {c.path_in_schema for c in columns if c.total_uncompressed_size < 2 * group.num_rows}
+
+
+def _recorded_largest(about: Any, groups: range, names: set[str]) -> dict[str, float]:
+    """The `largest` of each of these columns of integers, where the file has recorded it."""
+    sizes: dict[str, float] = {}
+    for j in range(about.num_columns if names else 0):
+        if (name := about.schema.column(j).path) in names:
+            found = [about.row_group(group).column(j).statistics for group in groups]
+            if all(one is not None and one.has_min_max for one in found):
+                sizes[name] = float(max(max(-one.min, one.max) for one in found))
+    return sizes
 
 
 def _bundles(groups: Sequence[int]) -> Iterator[range]:

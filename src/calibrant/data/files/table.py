@@ -27,7 +27,7 @@ class Raw:
     absent: Mapping[str, Collection[str]] = field(default_factory=dict)
     """For a column so parsed, the spellings of a missing value that were met."""
     largest: Mapping[str, float] = field(default_factory=dict)
-    """The `largest` of such a column, where the parser has found it already."""
+    """The `largest` of a column of numbers, where the parser or the file has it already."""
 
 
 class Part(Protocol):

@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from calibrant.core.threads import MOST_HUNGRY, cores
+from calibrant.core.threads import cores
 
 P = TypeVar("P")
 R = TypeVar("R")
 
+_MOST_THREADS = 4  # each holds a part and its temporaries in memory
 _REUSED_BYTES = 33_000_000
 
 
@@ -44,7 +45,7 @@ def on_threads(function: Callable[[P], R], parts: Iterable[P]) -> Generator[R, N
     if len(first) < 2:
         yield from map(function, first)
         return
-    threads = min(cores(), MOST_HUNGRY)
+    threads = min(cores(), _MOST_THREADS)
     # Once it has freed a block this large, glibc reuses the memory of one part for the next.
     # Until then it hands each back to the system, and faulting it in again takes a fifth longer.
     np.empty(_REUSED_BYTES, np.uint8)
