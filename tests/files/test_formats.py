@@ -249,3 +249,14 @@ def test_stata_labels_and_extended_missing_values(tmp_path):
     read = cb.read(tmp_path / "a.dta")
     assert read["arm"].dropna().tolist() == ["placebo", "drug", "placebo"]
     np.testing.assert_array_equal(read["x"], [1.5, 2.5, 3.5, np.nan])
+
+
+@pytest.mark.parametrize("statistics", [True, False])
+@pytest.mark.parametrize("long", [2**53 + 1, -(2**53) - 1])
+def test_a_long_identifier_beside_a_gap_in_parquet_keeps_its_digits(long, statistics, tmp_path):
+    path = tmp_path / "ids.parquet"
+    table = pa.table({"id": [1, None, 3, long], "n": [1, None, 3, 4]})
+    pq.write_table(table, path, row_group_size=2, write_statistics=statistics)
+    found = cb.read(path)
+    assert found["id"].dropna().tolist() == ["1", "3", str(long)]
+    assert found["n"].dtype == float

@@ -77,3 +77,23 @@ def test_a_clean_file_is_not_cut_into_blocks(body, write, monkeypatch):
     monkeypatch.setattr(delimited.Delimited, "parts", None)
     path = write(body)
     pd.testing.assert_frame_equal(cb.read(path), pd.read_csv(path))
+
+
+@pytest.mark.parametrize("width", [3, 7, 12])
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("missing", None), ("NA", None), ("", None), ("Q1 ", "Q1"), (" Q1", "Q1"), ("Q 1", "Q 1")],
+)
+def test_one_untidy_cell_among_identifiers(width, typed, meant, write):
+    names = [f"P{number:0{width}}" for number in range(2_000)]
+    cells = [*names[:1501], typed, *names[1501:]]
+    found = cb.read(write("name,n\n" + "".join(f"{cell},1\n" for cell in cells)))["name"]
+    assert found.drop(1501).tolist() == names
+    assert pd.isna(found[1501]) if meant is None else found[1501] == meant
+
+
+def test_the_limit_on_loaded_values_holds(body, write, monkeypatch):
+    monkeypatch.setattr(text, "_HELD_BYTES", 0)
+    monkeypatch.setattr("calibrant.data.limits.MAX_LOADED_VALUES", 4 * ROWS - 1)
+    with pytest.raises(cb.CalibrantError, match="cannot stream"):
+        cb.read(write(body))

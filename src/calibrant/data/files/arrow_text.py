@@ -1,5 +1,6 @@
 """Quick answers about a long column of text, read from its bytes where pyarrow holds them."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -31,20 +32,27 @@ def has_empty(column: pd.Series) -> bool:
     return any((bounds[1:] == bounds[:-1]).any() for _, bounds in spans)
 
 
-def initials(column: pd.Series) -> set[int] | None:
-    """The bytes with which cells begin, if no cell is a gap or needs tidying."""
-    if (spans := _spans(column)) is None or has_empty(column):
-        return None
-    found: set[int] = set()
-    for data, bounds in spans:
+def shortest_if_tidy(column: pd.Series) -> int:
+    """The length of the shortest cell, or 0 unless all are plain ASCII without spaces around."""
+    lengths = []
+    for data, bounds in _spans(column) or ():
+        lengths.append(int(np.diff(bounds).min()))
+        if not lengths[-1]:
+            return 0
         codes = data.view(np.int8)  # so that bytes beyond ASCII are negative
         least = codes[bounds[0] : bounds[-1]].min()
-        if least < _SPACE or (least == _SPACE and codes.take(bounds[1:] - 1).min() == _SPACE):
-            return None
-        firsts = codes.take(bounds[:-1])
-        text, between = firsts.tobytes(), range(firsts.min(), int(firsts.max()) + 1)
-        found |= {code for code in between if code in found or code in text}
-    return found
+        if least == _SPACE:
+            least = min(codes.take(bounds[:-1]).min(), codes.take(bounds[1:] - 1).min())
+        if least <= _SPACE:
+            return 0
+    return min(lengths, default=0)
+
+
+def any_starts_with(column: pd.Series, initials: Collection[str]) -> bool:
+    """Whether a cell starts with one of these, in a column that has a `shortest_if_tidy`."""
+    spans = _spans(column) if initials else None
+    firsts = b"".join(data.take(bounds[:-1]).tobytes() for data, bounds in spans or ())
+    return any(initial.encode()[:1] in firsts for initial in initials)
 
 
 def _chunks(column: pd.Series) -> list[Any]:

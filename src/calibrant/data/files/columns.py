@@ -76,7 +76,7 @@ class _Numbers(Cells):
         self._raw, self._name, self._options = raw, name, options
         column = raw.columns[name]
         e = self.evidence = Evidence(absent=Counter(raw.absent.get(name, ())))
-        e.blanks = _blanks(column, exactly=bool(raw.decimal))
+        e.blanks = _blanks(column, exactly=bool(raw.decimal) and not raw.entire)
         if options.missing_numbers and name not in options.verbatim:
             coded = column.isin(options.missing_numbers).to_numpy(dtype=bool)
             e.coded = int(coded.sum())
@@ -155,7 +155,7 @@ class _FreeText(Cells):
 
     def __init__(self, column: pd.Series) -> None:
         self._column, self.evidence = column, Evidence(words=len(column), free=True)
-        self._initials = arrow_text.initials(column)
+        self._shortest = arrow_text.shortest_if_tidy(column)
 
     def typed(self, rule: Rule, *, compact: bool = False) -> pd.Series:
         column = self._column
@@ -163,8 +163,8 @@ class _FreeText(Cells):
             column.map(tidy, na_action="ignore") if column.dtype == object else column
         ).astype(TEXT)
         gaps = ["", *rule.missing, *map(as_text, rule.missing_numbers)]
-        suspect = {ord(start) for start in (" ", *(gap[0] for gap in gaps if gap))}
-        if self._initials is None or suspect & self._initials:
+        starts = {gap[0] for gap in gaps if len(gap) >= self._shortest > 0}
+        if not self._shortest or arrow_text.any_starts_with(self._column, starts):
             column = column.str.strip()
             untidy = column.str.contains(r"[^\x00-\x0c\x0e-\x7f]", na=False)
             column = column.mask(untidy, column[untidy].map(tidy)) if untidy.any() else column

@@ -82,8 +82,10 @@ class Delimited(Table):
             whole = Whole(path, form, names, as_text)
             if not whole.starts_cleanly():
                 return None
-            ends, raw = checker.submit(self._ends_plainly), whole.parse()
-            return whole.confirmed(raw, use, checker) if raw and ends.result() else None
+            if (raw := whole.parse()) is None:
+                return None
+            ends, used = checker.submit(self._ends_plainly), whole.confirmed(raw, use, checker)
+            return used if ends.result() else None
 
     def _ends_plainly(self) -> bool:
         end = Block(self._text.end(_SAMPLE_BYTES), 0, 0)

@@ -160,6 +160,7 @@ class Parser:
             self._form.decimal or ".",
             {wanted[j]: spellings for j, spellings in absent.items()},
             {wanted[j]: size for j, size in self._largest.items()},
+            entire=isinstance(self._data, Path),
         )
 
     def _columns(

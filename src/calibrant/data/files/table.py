@@ -28,6 +28,8 @@ class Raw:
     """For a column so parsed, the spellings of a missing value that were met."""
     largest: Mapping[str, float] = field(default_factory=dict)
     """The `largest` of a column of numbers, where the parser or the file has it already."""
+    entire: bool = False
+    """Whether these are all the rows, so that no count will be set against another part's."""
 
 
 class Part(Protocol):
