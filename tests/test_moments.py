@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from calibrant.core import gram, linear
+from calibrant.core.arrays import solve_covariances
 from calibrant.core.cells import Cells
 from calibrant.core.moments import Correction, observed
-from calibrant.core.sums import Gold, Layout, summarise
+from calibrant.core.sums import Gold, Layout, piled, summarise
 
 
 def draw(n, n_gold, seed=0, *, unequal=False, holes=False):
@@ -107,6 +108,29 @@ def test_the_compiled_sums_are_those_of_numpy(holes, monkeypatch):
     np.testing.assert_allclose(compiled.total, plain.total, atol=1e-7)
     fourth = [sums.units.packed.T @ sums.units.packed for sums in (compiled, plain)]
     np.testing.assert_allclose(*fourth, atol=1e-5)
+
+
+@pytest.mark.parametrize("k", [0, 1, 2, 5])
+@pytest.mark.parametrize("definite", [True, False])
+def test_a_long_batch_is_solved_as_lapack_solves_it(k, definite):
+    rng = np.random.default_rng(k)
+    x = rng.normal(size=(3_000, k, 12)) * 10.0 ** np.arange(k)[:, None]
+    matrices, right = x @ x.mT, rng.normal(size=(3_000, k, 2))
+    if not definite and k > 1:
+        matrices[7, 0, 0] = 0
+    expected = np.linalg.solve(matrices, right)
+    np.testing.assert_allclose(solve_covariances(matrices, right), expected, rtol=1e-8)
+
+
+def test_piled_sums_add_up_to_the_plain_sum():
+    layout = layout_of(draw(3_000, 900))
+    parts = [sums_of(draw(3_000 + n, 900), layout) for n in range(11)]
+    pile = reduce(piled, ([part] for part in parts))
+    assert 1 < len(pile) <= 4
+    found, expected = (reduce(operator.add, some) for some in (pile, parts))
+    np.testing.assert_allclose(found.total, expected.total)
+    np.testing.assert_array_equal(found.z, expected.z)
+    assert found.units.count == expected.units.count
 
 
 @pytest.mark.parametrize("size", [1_000, 30_000])

@@ -42,7 +42,7 @@ def lines(folder: Path) -> Iterator[dict]:
         pd.testing.assert_frame_equal(cb.read(path), pd.read_csv(path))
         turns = [
             [seconds(partial(read, path), 1, warm=False) for read in (cb.read, pd.read_csv)]
-            for _ in range(9)
+            for _ in range(25)
         ]
         ours, theirs = np.min(turns, axis=0).tolist()
         yield {

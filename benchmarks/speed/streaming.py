@@ -60,7 +60,7 @@ def read(folder: Path) -> None:
 
 def measure(call: Callable[[], None]) -> tuple[float, float]:
     """Seconds, and the peak memory of the whole process in MB."""
-    time = seconds(call, 2, warm=False)
+    time = seconds(call, 3, warm=False)
     if (status := Path("/proc/self/status")).exists():  # Linux's ru_maxrss counts the parent's
         return time, int(status.read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
     return time, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

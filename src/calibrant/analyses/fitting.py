@@ -11,7 +11,7 @@ import numpy as np
 from calibrant.core.arrays import Floats, Ints
 from calibrant.core.limits import MAX_TERMS, MIN_LABELS_PER_GROUP
 from calibrant.core.moments import Correction, Moments, observed
-from calibrant.core.sums import Gold, Layout, Sums, summarise
+from calibrant.core.sums import Gold, Layout, Sums, piled, summarise
 from calibrant.data.prepared import Block, Prepared
 from calibrant.data.variables import Values
 from calibrant.errors import CalibrantError
@@ -88,7 +88,7 @@ class Fit:
     def sums(self) -> Sums:
         shape = {name: len(self.prepared.levels(name)) for name in self.cells}
         step = partial(_sums, self.design, self.layout, shape, self.prepared.source.streams)
-        sums = self.prepared.fold(step, operator.add)
+        sums = reduce(operator.add, self.prepared.fold(step, piled))
         if not sums.total[0, 0] and not self.prepared.measured:
             raise CalibrantError(
                 f"No row has a value for each of {listing(self.prepared.variables)}. Check that "
@@ -130,11 +130,11 @@ def _other_scores(block: Block) -> list[Floats]:
 
 def _sums(
     design: Design, layout: Layout, shape: Mapping[str, int], streams: bool, block: Block
-) -> Sums:
+) -> list[Sums]:
     step = _MOST_CELLS // len(layout.centre)
     if len(block) > step:
         runs = (block.take(slice(start, start + step)) for start in range(0, len(block), step))
-        return reduce(operator.add, (_sums(design, layout, shape, streams, run) for run in runs))
+        return reduce(piled, (_sums(design, layout, shape, streams, run) for run in runs))
     gold = None
     if block.gold is not None:
         labels, n = block.gold.values, len(block.labelled)
@@ -146,4 +146,4 @@ def _sums(
         weight = np.ones(n) if block.gold.weight is None else block.gold.weight
         gold = Gold(block.labelled, y, weight, cell)
     columns = [*design(block.values), *_other_scores(block)]
-    return summarise(columns, layout, gold, block.cluster, thrifty=streams)
+    return [summarise(columns, layout, gold, block.cluster, thrifty=streams)]

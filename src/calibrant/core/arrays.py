@@ -10,6 +10,8 @@ Bools = NDArray[np.bool_]
 ROUNDING = 8 * np.finfo(np.float64).eps
 """Spread below this share of the values' size is rounding error, and counts as none."""
 
+_LONG_BATCH, _SMALL_MATRIX = 2_000, 8
+
 
 def centre_and_scale(values: Floats) -> tuple[float, float]:
     """A centre, and a power of two that brings deviations from it within ±1.
@@ -32,6 +34,25 @@ def centre_and_scale(values: Floats) -> tuple[float, float]:
 def has_spread(low: float, high: float) -> bool:
     """Whether values from `low` to `high` differ by more than rounding error."""
     return bool(high / 2 - low / 2 > ROUNDING / 2 * max(abs(low), abs(high)))
+
+
+def solve_covariances(matrices: Floats, right: Floats) -> Floats:
+    """`numpy.linalg.solve` for a batch of covariance matrices, which need no pivoting.
+
+    LAPACK's cost for each call outweighs the work on a small matrix, so a long batch of them is
+    eliminated all at once.
+    """
+    k = matrices.shape[-1]
+    if len(matrices) < _LONG_BATCH or k > _SMALL_MATRIX:
+        return np.asarray(np.linalg.solve(matrices, right), np.float64)
+    rows = np.concatenate([matrices.transpose(1, 2, 0), right.transpose(1, 2, 0)], axis=1).copy()
+    for i in range(k):
+        if not (rows[i, i] > 0).all():
+            return np.asarray(np.linalg.solve(matrices, right), np.float64)
+        rows[i, i + 1 :] /= rows[i, i]
+        for j in (*range(i), *range(i + 1, k)):
+            rows[j, i + 1 :] -= rows[j, i] * rows[i, i + 1 :]
+    return rows[:, k:].transpose(2, 0, 1)
 
 
 def norm(values: Floats) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from calibrant.core.arrays import Floats
+from calibrant.core.arrays import Floats, solve_covariances
 from calibrant.core.estimate import Estimate
 from calibrant.core.moments import Moments, Statistic
 
@@ -27,7 +27,7 @@ def coefficients(outcome: int, predictors: Sequence[int]) -> Statistic:
         xx = cov[:, x[:, None], x]
         # Deleting a unit can take all the spread out of a column; its slope is then zero.
         ridge = (1e-14 * np.diagonal(xx, axis1=1, axis2=2) + 1e-15)[:, :, None] * np.eye(len(x))
-        slopes = np.linalg.solve(xx + ridge, cov[:, x, outcome, None])[:, :, 0]
+        slopes = solve_covariances(xx + ridge, cov[:, x, outcome, None])[:, :, 0]
         return np.column_stack([mean[:, outcome] - (mean[:, x] * slopes).sum(axis=1), slopes])
 
     return statistic

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibrant.core.arrays import Floats
+from calibrant.core.arrays import Floats, solve_covariances
 from calibrant.core.sums import Layout
 
 # Leaves a coefficient at zero where the gold rows say nothing of it, and others as they are.
@@ -15,7 +15,7 @@ def project(gold: Floats, everyone: Floats, layout: Layout, n_units: int) -> Flo
     ridge = (_RIDGE * np.diagonal(everyone, axis1=1, axis2=2) + 1e-15)[:, :, None] * np.eye(p)
     zz, zy = gold[:, :p, :p] + ridge, gold[:, :p, p:]
     if not layout.n_others:
-        return np.asarray(np.linalg.solve(zz, zy), dtype=np.float64)
+        return solve_covariances(zz, zy)
     columns = [
         _with_other_scores(
             zz, zy[:, :, [j]], gold[:, p + j, p + j], everyone + ridge, layout, score, n_units

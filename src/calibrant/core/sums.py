@@ -75,6 +75,14 @@ class Sums:
         )
 
 
+def piled(first: list[Sums], second: list[Sums]) -> list[Sums]:
+    """Sums that are still to be added, so that not every part of a table copies all gold rows."""
+    pile = [*first, *second]
+    while len(pile) > 1 and pile[-2].z.size <= max(2 * pile[-1].z.size, pile[-2].units.packed.size):
+        pile[-2:] = [pile[-2] + pile[-1]]
+    return pile
+
+
 def summarise(
     columns: Sequence[Floats],
     layout: Layout,

@@ -13,6 +13,8 @@ from calibrant.core.arrays import Floats, Ints
 from calibrant.data.source import Chunk
 from calibrant.errors import CalibrantError
 
+_MOSTLY_BLANK = 950  # of a thousand cells
+
 
 def numbers(chunk: Chunk, name: str) -> Floats:
     """A column as float64 with NaN for missing. Words and infinities are refused by place."""
@@ -42,7 +44,10 @@ def numbers(chunk: Chunk, name: str) -> Floats:
         values = np.append(parsed, np.nan)[codes]
     if np.isfinite(values[:100]).all() and np.isfinite(values).all():
         chunk.complete.add(name)
-    elif np.isinf(values).any():
+        return values
+    if np.count_nonzero(np.isnan(values[:1000])) > _MOSTLY_BLANK:
+        chunk.filled[name] = np.flatnonzero(values == values)
+    if np.isinf(values[chunk.filled.get(name, slice(None))]).any():
         raise CalibrantError(
             f"Column '{name}' is infinite at {chunk.place(int(np.argmax(np.isinf(values))))}. "
             "Correct that cell, or leave it empty if the value is missing."

@@ -247,9 +247,9 @@ def _read(
 
 def _with_gold(block: Block, measured: Mapping[str, Variable], chunk: Chunk) -> tuple[Block, int]:
     gold = {name: variable.gold(chunk) for name, variable in measured.items()}
-    given = [~is_missing(column) for column in gold.values()]
-    rows = np.flatnonzero(reduce(np.logical_and, given))
-    unused = sum(map(np.count_nonzero, given)) - len(given) * len(rows)
+    given = [measured[name].labelled(chunk, column) for name, column in gold.items()]
+    rows = reduce(partial(np.intersect1d, assume_unique=True), given)
+    unused = sum(map(len, given)) - len(given) * len(rows)
     gold_block = Block(
         {name: gold.get(name, column)[rows] for name, column in block.values.items()},
         None if block.cluster is None else block.cluster[rows],

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from calibrant.core.arrays import Ints
 from calibrant.errors import CalibrantError
 from calibrant.words import suggestion
 
@@ -28,6 +29,8 @@ class Chunk:
     """Where the user finds the row at a position: ``row 13``, or ``line 14`` of a file."""
     complete: set[str] = field(default_factory=set, init=False, compare=False)
     """The columns found to have a number in every row, which need not be searched again."""
+    filled: dict[str, Ints] = field(default_factory=dict, init=False, compare=False)
+    """Likewise the rows that have a number, in columns that are mostly blank."""
 
     def __getitem__(self, name: str) -> pd.Series:
         return self.columns[name]

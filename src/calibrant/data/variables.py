@@ -69,6 +69,12 @@ class Variable:
         tied = (given & (votes == votes.max(axis=0)) & (stacked != winner)).any(axis=0)
         return np.where(tied, np.nan if self.levels is None else -1, winner)
 
+    def labelled(self, chunk: Chunk, gold: Values) -> Ints:
+        """The rows on which its `gold` has a label."""
+        plain = len(self.coders) == 1 and self.levels is None and not self._has_positive
+        known = chunk.filled.get(self.coders[0]) if plain else None
+        return np.flatnonzero(~is_missing(gold)) if known is None else known
+
     def other_scores(self, chunk: Chunk) -> list[Floats]:
         """The columns of `also`: one for each number, or one for each class but the first."""
         columns = []
