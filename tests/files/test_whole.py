@@ -97,3 +97,12 @@ def test_the_limit_on_loaded_values_holds(body, write, monkeypatch):
     monkeypatch.setattr("calibrant.data.limits.MAX_LOADED_VALUES", 4 * ROWS - 1)
     with pytest.raises(cb.CalibrantError, match="cannot stream"):
         cb.read(write(body))
+
+
+@pytest.mark.parametrize("cell", ["007", " 007", '"007"'])
+@pytest.mark.parametrize("held", [0, text._HELD_BYTES])
+def test_a_late_padded_identifier_before_columns_of_fractions(cell, held, write, monkeypatch):
+    monkeypatch.setattr(text, "_HELD_BYTES", held)
+    rows = "7,0.5\n" * 100_000
+    found = cb.read(write(f"n,x\n{rows}{cell},0.5\n{rows}"))["n"]
+    assert found.value_counts().to_dict() == {"7": 200_000, "007": 1}

@@ -1,6 +1,7 @@
 """What the text of one cell may mean."""
 
 import re
+import string
 import unicodedata
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ _DIGITS = {
 }
 _INFINITY = re.compile(r"[+-]?inf(?:inity)?", re.ASCII | re.IGNORECASE)
 _TYPOGRAPHY = str.maketrans("−–’", "--'")
+_WORD_STARTS = frozenset(string.ascii_letters) - set("iI")  # "inf" is a number
 _LONGEST_NUMBER = 100  # characters
 
 
@@ -58,7 +60,7 @@ def tidy(text: str) -> str:
 
 def parse_number(text: str) -> Number | None:
     """Read ``12``, ``-1.5e3``, ``1.234,5``, ``67 %`` or ``$1,200`` under each decimal mark."""
-    if len(text) > _LONGEST_NUMBER:
+    if len(text) > _LONGEST_NUMBER or text[:1] in _WORD_STARTS:
         return None
     if _PLAIN.fullmatch(text):
         value = float(text)

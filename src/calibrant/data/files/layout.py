@@ -91,8 +91,8 @@ def _columns_in_use(rows: Sequence[Row]) -> tuple[int, list[int]]:
     used = sum(2 * sum(bool(row.cell(j)) for row in rows) > len(rows) for j in range(width))
     numeric = []
     for j in range(min(width, _JUDGED_COLUMNS)):
-        cells = [row.cell(j) for row in rows]
-        if sum(parse_number(cell) is not None for cell in cells) > sum(map(is_word, cells)):
+        others = [cell for row in rows if parse_number(cell := row.cell(j)) is None]
+        if len(rows) - len(others) > sum(map(is_word, others)):
             numeric.append(j)
     return used, numeric
 

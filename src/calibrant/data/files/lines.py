@@ -14,7 +14,12 @@ from calibrant.data.files.arrow_text import has_empty
 from calibrant.data.files.bits import Positions
 from calibrant.data.files.cells import LONGEST_EXACT, MISSING
 from calibrant.data.files.columns import TEXT
-from calibrant.data.files.records import Marks, Records, may_hold_padded_number
+from calibrant.data.files.records import (
+    Marks,
+    Records,
+    lines_start_above_zero,
+    may_hold_padded_number,
+)
 from calibrant.data.files.table import Raw, largest
 from calibrant.data.files.text import Block
 from calibrant.data.places import Places
@@ -51,7 +56,9 @@ class Format:
     def may_lose_zeros(self, data: bytes, marks: Callable[[], Marks], numeric: set[int]) -> bool:
         """Whether parsing these columns could turn an identifier such as ``007`` into 7."""
         whole = numeric.difference(self.fractional)
-        suspect = bool(whole) and may_hold_padded_number(data, self.separator)
+        if not whole or (whole == {0} and lines_start_above_zero(data)):
+            return False
+        suspect = may_hold_padded_number(data, self.separator)
         return suspect and marks().may_have_leading_zero(in_first_column=0 in whole)
 
 

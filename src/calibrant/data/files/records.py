@@ -96,6 +96,14 @@ class Marks:
         return bool((starts & bits.packed(self.codes == _SPACE)).any())
 
 
+def lines_start_above_zero(data: bytes) -> bool:
+    """Whether none starts with a zero, or with a space or quotation mark that could hide one."""
+    codes = np.frombuffer(data, np.uint8)
+    found = codes[1:] <= _ZERO
+    found &= codes[:-1] == _NEWLINE
+    return data[:1] > b"0" and not found.any()
+
+
 def may_hold_padded_number(data: bytes, separator: str) -> bool:
     """A glance that spares most text the finer `Marks.may_have_leading_zero`."""
     codes = np.frombuffer(data, np.uint8)
