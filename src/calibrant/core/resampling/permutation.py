@@ -20,6 +20,7 @@ from calibrant.core.resampling.streams import Small
 
 _EPS = np.finfo(np.float64).eps
 _FEWEST_TOSSED = 256
+_MOST_TOGETHER = 16  # columns, which bounds memory
 _COUNTLESS = 40.0  # the logarithm of a count that no enumeration reaches
 
 
@@ -62,20 +63,37 @@ class Assignment:
 
     def random(self, batch: Batch) -> Floats:
         ends = np.cumsum(self.sizes[:-1])  # the last group is whatever is left
-        if batch.large and batch.kernels and 8 * len(ends) < self.draws:
+        if batch.large and batch.kernels and self._few_groups:
             if len(ends) == 1 and self.sizes.min() >= max(0.4 * self.draws, _FEWEST_TOSSED):
                 sums = batch.kernels.half_sums(batch.keys, self.columns, ends[0])
             else:
                 sums = batch.kernels.group_sums(batch.keys, self.columns, ends)
-            return np.dstack([sums, self.columns.sum(axis=1) - sums.sum(axis=2)])
+            return self._with_last(sums)
         return self._sums((batch.kernels or streams).orders(batch.keys, self.draws, ends[-1]))
 
     def cells(self) -> int:
         """The numbers held for one rearrangement."""
         return len(self.columns) * len(self.sizes) + self.draws
 
+    @property
+    def _few_groups(self) -> bool:
+        return 0 < 8 * (len(self.sizes) - 1) < self.draws
+
+    def _with_last(self, sums: Floats) -> Floats:
+        """With the resamples innermost, which lets NumPy's loops over few groups run long."""
+        whole = np.empty((len(self.sizes), len(self.columns), len(sums)))
+        whole[:-1] = sums.T
+        whole[-1] = self.columns.sum(axis=1)[:, None] - whole[:-1].sum(axis=0)
+        return whole.T
+
     def _sums(self, orders: NDArray[Any]) -> Floats:
-        starts, orders = np.cumsum(self.sizes) - self.sizes, orders.astype(np.intp)
+        starts = np.cumsum(self.sizes) - self.sizes
+        if self._few_groups and len(self.columns) <= _MOST_TOGETHER:
+            rows = np.ascontiguousarray(self.columns.T)  # one gather then serves every column
+            groups = np.split(orders.T, starts[1:])[:-1]
+            sums = np.array([rows.take(own, 0).sum(axis=0) for own in groups])
+            return self._with_last(sums.transpose(1, 2, 0))
+        orders = orders.astype(np.intp, order="C")
         dealt = (column.take(orders) for column in self.columns)
         if len(starts) < self.draws:
             dealt = (np.add.reduceat(values, starts, axis=1) for values in dealt)

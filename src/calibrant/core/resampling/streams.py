@@ -16,6 +16,7 @@ Places = NDArray[np.uint32]
 STEP = np.uint64(0x9E3779B97F4A7C15)
 FIRST, SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
+_CACHED_WORDS = 2**14
 TILE = 1024
 """Units are drawn a tile at a time: it stays in the fastest cache, and a word gives four draws."""
 
@@ -69,11 +70,19 @@ def counts(keys: Keys, takes: Ints, out: Small, start: int, n: int) -> None:
 
 def orders(keys: Keys, n: int, m: int) -> Small:
     """For each key, the numbers below `n` with the first `m` places shuffled (Fisher–Yates)."""
-    width, steps = len(keys), np.arange(m)
+    width, at_once = len(keys), 2 * (1 + _CACHED_WORDS // len(keys))
     order = np.repeat(np.arange(n, dtype=np.int32), width)
-    targets = (below(keys, n - steps) + steps).T * width + np.arange(width)
-    for place, target in zip(order.reshape(n, width), np.ascontiguousarray(targets), strict=False):
-        chosen = order[target]
-        order[target] = place
-        place[:] = chosen
-    return np.ascontiguousarray(order.reshape(n, width).T)
+    places, own = order.reshape(n, width), np.arange(width)
+    for first in range(0, m, at_once):
+        steps = np.arange(first, min(first + at_once, m))
+        halves = words(keys, steps[-1] // 2 + 1, first // 2).view(np.uint32)[:, : len(steps)]
+        targets = np.multiply(halves.T, n - steps[:, None], order="C")
+        targets >>= 32
+        targets *= width
+        targets += own
+        for step, target in enumerate(targets, first):
+            rest, place = order[step * width :], places[step]
+            chosen = rest.take(target)
+            rest[target] = place
+            place[:] = chosen
+    return places.T
