@@ -28,11 +28,18 @@ def is_free_text(column: pd.Series) -> bool:
     if 2 * len(texts) <= _GLANCE:
         return False
     if sum(map(len, texts)) < _PROSE_BYTES * len(texts):
-        sample = column.array[:: max(1, len(column) // (2 * MOST_LABELS))]
-        if len(pd.unique(sample)) <= MOST_LABELS + 1:
+        if _different(column, max(1, len(column) // (2 * MOST_LABELS))) <= MOST_LABELS + 1:
             return False
     padded = any(map(is_padded, texts)) and all(map(str.isdigit, filter(None, texts)))
     return padded or sum(map(is_word, texts)) > 0.75 * len(texts)
+
+
+def _different(column: pd.Series, step: int) -> int:
+    """How many different values there are among cells this far apart."""
+    if not isinstance(column.array, pd.arrays.ArrowExtensionArray):
+        return len(pd.unique(column.array[::step]))
+    chunks = pa.chunked_array(pa.array(column.array)).chunks  # whose `take` would join them first
+    return len(pa.chunked_array([chunk[::step] for chunk in chunks]).unique())
 
 
 def tidied(column: pd.Series) -> pa.ChunkedArray:
