@@ -1,6 +1,7 @@
 """`plan`: the right sign, the width of the corrected interval, and the best split."""
 
 import json
+import math
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import calibrant as cb
+from calibrant.core.solving import first_within
 from benchmarks.validity.planning import PLANS, planned_study
 
 
@@ -200,3 +202,14 @@ def test_the_command(command):
     done = command("plan", "--q", 0.8, "--r", -0.4, "--n", 600, "--width", 0.25, "--json")
     assert json.loads(done.out) == cb.plan(q=0.8, r=-0.4, n=600, width=0.25).to_dict()
     assert command("plan", "--q", 0.8).status == 2
+
+
+@pytest.mark.parametrize(
+    "width",
+    [lambda k: k**-0.5, lambda k: (1 / k + 1e-4) ** 0.5, lambda k: 1 / (k // 37 + 1) ** 3]
+    + [lambda k: math.inf if k < 900 else 1 / math.log(k)],
+)
+def test_secants_find_the_size_that_counting_finds(width):
+    for most in (2.0, 0.3, 0.12, 0.0101, 1e-3, 1e-9):
+        counted = next((k for k in range(3, 20_001) if width(k) <= most), None)
+        assert first_within(width, most, 3, 20_000) == counted

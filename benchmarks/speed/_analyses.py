@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import calibrant as cb
-from benchmarks.speed import ensembles, ledger, streaming
+from benchmarks.speed import ensembles, ledger, planning, streaming
 from benchmarks.speed.comparisons import FORMULA, classified, scored
 
 Call = Callable[[], object]
@@ -50,6 +50,10 @@ def evaluating(n: int, **options: Any) -> Entry:
         return lambda: cb.Study(data).evaluate("score", gold="gold", **options)
 
     return prepare
+
+
+def asking(call: Call, _: Path) -> Call:
+    return call
 
 
 def checking(verb: str, *columns: str, **options: Any) -> Entry:
@@ -104,10 +108,7 @@ ANALYSES: dict[str, Entry] = {
     "corrected bootstrap, mean": on(10**4, 500, "mean", "score", **BOOTSTRAP),
     "corrected bootstrap, median": on(10**4, 500, "estimate", np.median, "score", **BOOTSTRAP),
     "corrected bootstrap, std": on(10**4, 500, "estimate", np.std, "score", **BOOTSTRAP),
-    "power of a correlation": lambda _: partial(
-        cb.power, effect=0.01, power=0.9, design="correlation"
-    ),
-    "plan for a width": lambda _: partial(cb.plan, q=0.8, r=0.4, n=10**6, width=0.02),
+    **{name: partial(asking, call) for name, call in planning.QUESTIONS.items()},
     "check, correlate": checking("correlate", "score", "x4"),
     "check, regress": checking("regress", "x4 ~ score + b"),
     "check, Spearman": checking("correlate", "score", "x4", kind="spearman", rng=1),

@@ -10,7 +10,7 @@ from benchmarks.speed.timing import seconds
 from benchmarks.validity.worlds import World
 
 _COSTS = {"row_cost": 0.1, "label_cost": 5}
-_QUESTIONS = {
+QUESTIONS = {
     "power, n of a t test": lambda: cb.power(effect=0.01, power=0.9),
     "power, n of a correlation": lambda: cb.power(effect=0.01, power=0.9, design="correlation"),
     "power, effect of a correlation": lambda: cb.power(n=50, power=0.9, design="correlation"),
@@ -33,7 +33,7 @@ def main() -> None:
         "check, regress": study.regress("v ~ score + C(group)"),
         "check, Spearman by the bootstrap": study.correlate("score", "v", kind="spearman", rng=1),
     }
-    lines = [(name, seconds(call, 3), 1) for name, call in _QUESTIONS.items()]
+    lines = [(name, seconds(call, 3), 1) for name, call in QUESTIONS.items()]
     lines += [
         (name, seconds(partial(study.check, result), 1, warm=False), 30)
         for name, result in checks.items()

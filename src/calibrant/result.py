@@ -102,7 +102,7 @@ class Chart:
 
 
 class Tables(Mapping[str, "pd.DataFrame"]):
-    """Tables given as lists of records. Each becomes a pandas table when it is first looked at."""
+    """Tables given as records, or as functions that make them, until each is first looked at."""
 
     def __init__(self, records: Mapping[str, Any]) -> None:
         self._tables = dict(records)
@@ -110,8 +110,8 @@ class Tables(Mapping[str, "pd.DataFrame"]):
     def __getitem__(self, name: str) -> "pd.DataFrame":
         import pandas as pd
 
-        if not isinstance(self._tables[name], pd.DataFrame):
-            self._tables[name] = pd.DataFrame(self._tables[name])
+        if not isinstance(given := self._tables[name], pd.DataFrame):
+            self._tables[name] = pd.DataFrame(given() if callable(given) else given)
         return self._tables[name]
 
     def __iter__(self) -> Iterator[str]:

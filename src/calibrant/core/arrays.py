@@ -1,6 +1,7 @@
 """Array types, and the scaling that keeps squares of very large or small numbers finite."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,11 @@ def centre_and_scale(values: Floats) -> tuple[float, float]:
     sample = values[:: max(1, len(values) // 4096)] / scale
     sample = sample[sample == sample]
     return (float(sample.sum()) / len(sample) * scale if len(sample) else low), scale
+
+
+def between(values: Any, low: Any, high: Any) -> Any:
+    """`numpy.clip`, which takes twice as long on a few values."""
+    return np.minimum(np.maximum(values, low), high)
 
 
 def _power_above(value: float) -> float:

@@ -1,6 +1,9 @@
 """Where a condition that stays true, once it is, first holds."""
 
+import math
 from collections.abc import Callable
+
+_MOST_SECANTS = 10
 
 
 def first_whole(holds: Callable[[int], bool], low: int, high: int) -> int | None:
@@ -13,6 +16,28 @@ def first_whole(holds: Callable[[int], bool], low: int, high: int) -> int | None
     while above - below > 1:
         middle = (below + above) // 2
         below, above = (below, middle) if holds(middle) else (middle, above)
+    return above
+
+
+def first_within(
+    width: Callable[[int], float], most: float, low: int, high: int, slack: float = 0.0
+) -> int | None:
+    """The smallest size at which a falling `width` is at `most` so much, or up to `slack` larger.
+
+    A squared width is nearly linear in the reciprocal of the size, so a few secants find it.
+    """
+    if low > high or not (last := width(high)) <= most:
+        return None
+    below, above, size, before, secants = low - 1, high, low, high, _MOST_SECANTS
+    while above - below > (step := max(int(slack * below), 1)):
+        found = width(size := min(max(size, below + step), above - step))
+        below, above = (below, size) if found <= most else (size, above)
+        rise, guess = found * found - last * last, 0.0
+        if (secants := secants - 1) > 0 and 0 < abs(rise) < math.inf:
+            guess = 1 / size + (most * most - found * found) * (1 / size - 1 / before) / rise
+        before, last = (size, found) if found < math.inf else (before, last)
+        inside = guess * below <= 1 <= guess * above
+        size = math.ceil(1 / guess) if inside else min(math.isqrt(below * above), 16 * below)
     return above
 
 

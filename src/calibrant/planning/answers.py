@@ -1,10 +1,12 @@
 """The answers of `plan`: for a risk of the wrong sign, for a width, and for costs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from calibrant import references
 from calibrant.analyses.wording import chance
@@ -13,10 +15,10 @@ from calibrant.core.limits import MIN_LABELLED_UNITS
 from calibrant.core.planning import power
 from calibrant.core.planning.budget import MOST_ROWS, Costs, labels_range
 from calibrant.core.planning.precision import PlannedStudy
-from calibrant.core.solving import first_real, first_whole
+from calibrant.core.solving import first_real, first_whole, first_within
 from calibrant.errors import CalibrantError
 from calibrant.planning.quantities import SIGNIFICANCE, likelihood, significance_rows
-from calibrant.result import About, Chart, Result, Row
+from calibrant.result import About, Chart, Result, Row, Tables
 from calibrant.words import count, number, percent
 
 _MEANINGS = SIGNIFICANCE | {
@@ -27,6 +29,7 @@ _MEANINGS = SIGNIFICANCE | {
     "sign_risk": "The chance that the naive correlation has the wrong sign.",
     "saving": "The share of the cost that is saved, against labels alone at the same width.",
 }
+_Curve = Callable[[], dict[str, Any]]
 _UNRELATED = "This assumes that the model's errors are unrelated to the outcome."
 
 
@@ -75,17 +78,10 @@ def for_width(
     elif not has_q:
         design = replace(design, q=_least_q(design, n, n_gold, target))
     fewest = labels_range(design, n)[0] or n_gold
-    labels = np.unique(
-        np.geomspace(min(max(fewest, n_gold / 5), n_gold), min(n, max(5 * n_gold, 100)), 40).round()
-    )
-    curve = {
-        "corrected": [design.width(n, m) for m in labels],
-        "gold": [_alone(design, n, m) for m in labels],
-    }
-    reached = design.width(n, n_gold)
-    alone = first_whole(lambda m: _alone(design, n, m) <= reached, fewest, n)
+    curve, reached = partial(_curve, design, n, n_gold, fewest), design.width(n, n_gold)
+    alone = first_within(partial(_alone, design, n), reached, fewest, n)
     sentence = f"Labels alone would need {alone:,}." if alone else ""
-    return _sized_result(design, n, n_gold, effect, labels, curve, [], sentence, width)
+    return _sized_result(design, n, n_gold, reached, effect, curve, [], sentence, width)
 
 
 def for_costs(
@@ -100,25 +96,21 @@ def for_costs(
             f"A width of {width:g} cannot be reached with {most:,} rows: the best, with all of "
             f"them labelled, is {number(design.width(most, most))}."
         )
-    if (n_gold := costs.best(budget)) is None:
+    if (n_gold := costs.best(budget)[0]) is None:
         _require_labels(design, most, most)
         raise CalibrantError(
             f"A budget of {budget:,g} is too small: the {MIN_LABELLED_UNITS} labelled "
             f"{'clusters' if design.cluster_size > 1 else 'rows'} that a correction needs cost "
             f"{costs.cheapest(math.inf):,.4g}."
         )
-    labels = np.array(costs.choices(budget))
-    curve = {
-        "corrected": [costs.width(budget, m) for m in labels],
-        "gold": [design.width_of_labels(costs.most_labels(budget))] * len(labels),
-    }
-    n = costs.rows(budget, n_gold)
-    cost, alone = n * costs.row + n_gold * costs.label, costs.labels_alone(design.width(n, n_gold))
+    curve = partial(_budgeted_curve, costs, budget)
+    reached = design.width(n := int(costs.rows(budget, n_gold)), n_gold)
+    cost, alone = n * costs.row + n_gold * costs.label, costs.labels_alone(reached)
     if alone <= cost * 1.001 or n == n_gold:
         if width is not None:
             budget = math.ceil(costs.labels_alone(width) / (costs.row + costs.label))
             budget *= costs.row + costs.label
-        return _labels_only(costs, costs.most_labels(budget), labels, curve)
+        return _labels_only(costs, costs.most_labels(budget), curve)
     rows = [
         Row(term="cost", basis="corrected", estimate=cost),
         Row(term="cost", basis="gold", estimate=alone),
@@ -128,7 +120,20 @@ def for_costs(
         f"That costs {number(cost)}, and the same width from labels alone {number(alone)}: a "
         f"saving of {1 - cost / alone:.0%}."
     )
-    return _sized_result(design, n, n_gold, effect, labels, curve, rows, sentence, width, True)
+    return _sized_result(design, n, n_gold, reached, effect, curve, rows, sentence, width, True)
+
+
+def _curve(design: PlannedStudy, n: int, n_gold: int, fewest: int) -> dict[str, Any]:
+    ends = min(max(fewest, n_gold / 5), n_gold), min(n, max(5 * n_gold, 100))
+    labels = np.unique(np.geomspace(*ends, 40).round())
+    widths = {"corrected": design.widths(n, labels), "gold": _alone(design, n, labels)}
+    return {"n_gold": labels.astype(int), **widths}
+
+
+def _budgeted_curve(costs: Costs, budget: float) -> dict[str, Any]:
+    (labels, widths), most = costs.curve(budget), costs.most_labels(budget)
+    alone = costs.design.width_of_labels(most)
+    return {"n_gold": labels.astype(int), "corrected": widths, "gold": alone}
 
 
 def _unit(design: PlannedStudy) -> str:
@@ -144,12 +149,12 @@ def _risk(design: PlannedStudy, n: float) -> float:
     return float(sphere.population_risk(units, q, r))
 
 
-def _alone(design: PlannedStudy, n: int, n_gold: float) -> float:
+def _alone(design: PlannedStudy, n: int, n_gold: Any) -> Any:
     """The width from the labelled rows alone, which lie in the study's clusters."""
     if design.whole_clusters:
         return design.width_of_labels(n_gold)
     shared = 1 + (design.design_effect - 1) * n_gold / n
-    return design.width_of_labels(max(n_gold / shared, 4))
+    return design.width_of_labels(np.maximum(n_gold / shared, 4))
 
 
 def _require_labels(design: PlannedStudy, n: int, n_gold: int) -> None:
@@ -166,11 +171,11 @@ def _require_labels(design: PlannedStudy, n: int, n_gold: int) -> None:
 def _labels(design: PlannedStudy, n: int, width: float) -> int:
     _require_labels(design, n, n)
     fewest, step = labels_range(design, n)
-    units = first_whole(
-        lambda k: design.width(n, k * step) <= width, (fewest or n) // step, n // step
+    units = first_within(
+        lambda k: design.width(n, k * step), width, (fewest or n) // step, n // step
     )
     if units is None:
-        rows = first_whole(lambda size: design.width(size, size) <= width, n, MOST_ROWS)
+        rows = first_within(lambda size: design.width(size, size), width, n, MOST_ROWS)
         raise CalibrantError(
             f"A width of {width:g} cannot be reached with n = {n:,}: the best, with every row "
             f"labelled, is {number(design.width(n, n))}."
@@ -229,7 +234,7 @@ def _risk_result(design: PlannedStudy, n: int, target: float | None, has_q: bool
     data = {"x": x, "risks": risks, "mark": (n if has_q else q, risk), "x_label": label}
     return Result(
         rows=tuple(rows),
-        tables={"curve": pd.DataFrame({name: x, "sign_risk": risks})},
+        tables=Tables({"curve": {name: x, "sign_risk": risks}}),
         verdict=verdict,
         notes=(f"{_UNRELATED} Only gold labels can check that: plan them with width.",),
         _about=About(
@@ -251,15 +256,14 @@ def _sized_result(
     design: PlannedStudy,
     n: int,
     n_gold: int,
+    width: float,
     effect: float | None,
-    labels: np.ndarray,
-    curve: dict[str, list[float]],
+    curve: _Curve,
     further: list[Row],
     sentence: str,
     target: float | None,
     budgeted: bool = False,
 ) -> Result:
-    width = design.width(n, n_gold)
     rows = _rows_of("corrected", n=n, n_gold=n_gold, q=design.q, width=width)
     rows += [Row(term="width", basis="gold", estimate=_alone(design, n, n_gold)), *further]
     if design.kind == "correlation":
@@ -278,10 +282,10 @@ def _sized_result(
         more, sentence = significance_rows(shift, df, alpha, "corrected")
         rows += [Row(term="power", basis="corrected", estimate=found), *more]
         verdict += f" The corrected test has a power of {likelihood(found)}. {sentence}"
-    return _result(design, rows, verdict, labels, curve, (n_gold, width), target, budgeted)
+    return _result(design, rows, verdict, curve, (n_gold, width), target, budgeted)
 
 
-def _labels_only(costs: Costs, n: int, labels: np.ndarray, curve: dict[str, list[float]]) -> Result:
+def _labels_only(costs: Costs, n: int, curve: _Curve) -> Result:
     design, cost = costs.design, n * (costs.row + costs.label)
     width = design.width_of_labels(n)
     rows = _rows_of("gold", n=n, n_gold=n, q=design.q, width=width, cost=cost, saving=0.0)
@@ -291,20 +295,19 @@ def _labels_only(costs: Costs, n: int, labels: np.ndarray, curve: dict[str, list
         f"and gives a {percent(design.level)} interval of the {noun(design.kind)} {number(width)} "
         "wide."
     )
-    return _result(design, rows, verdict, labels, curve, (n, width), None, True)
+    return _result(design, rows, verdict, curve, (n, width), None, True)
 
 
 def _result(
     design: PlannedStudy,
     rows: list[Row],
     verdict: str,
-    labels: np.ndarray,
-    curve: dict[str, list[float]],
+    curve: _Curve,
     mark: tuple[int, float],
     target: float | None,
     budgeted: bool,
 ) -> Result:
-    data = {"x": labels, "lines": curve, "mark": mark, "target": target, "budgeted": budgeted}
+    data = {"mark": mark, "target": target, "budgeted": budgeted}
     shape = "a classifier's 0/1 scores" if design.proportion else "normal variables"
     drawn = "whole clusters" if design.whole_clusters else "rows"
     notes = [
@@ -315,7 +318,7 @@ def _result(
         notes.append("With fewer than 30 labels the width is a rough guide, and varies a lot.")
     return Result(
         rows=tuple(rows),
-        tables={"curve": pd.DataFrame({"n_gold": labels.astype(int), **curve})},
+        tables=Tables({"curve": curve}),
         verdict=verdict,
         notes=tuple(notes),
         _about=About(

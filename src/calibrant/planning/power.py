@@ -2,7 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+
+from scipy import special
 
 from calibrant.analyses.options import choose
 from calibrant.arguments import checked
@@ -10,7 +13,7 @@ from calibrant.core.limits import MAX_LEVELS, MIN_LABELLED_UNITS, MIN_LABELS_PER
 from calibrant.core.planning import power as core
 from calibrant.core.planning.budget import MOST_ROWS
 from calibrant.core.planning.precision import PlannedStudy
-from calibrant.core.solving import first_real, first_whole
+from calibrant.core.solving import first_real, first_whole, first_within
 from calibrant.errors import CalibrantError
 from calibrant.planning.quantities import quantity, whole
 
@@ -180,14 +183,17 @@ class Test:
         return self.n_gold is not None and self.n_gold < n
 
     def _sample(self, effect: float, power: float) -> int:
-        def reaches(n: int) -> bool:
-            return self.power(effect, n) >= power
+        def error(chance: float) -> float:
+            """About the standard error, as a part of the effect, that gives this power."""
+            shift = special.ndtri(chance) - special.ndtri(min(self.alpha, power) / 2)
+            return 1 / float(shift) if shift > 0 else math.inf
 
-        if reaches(self.fewest):
+        if self.power(effect, self.fewest) >= power:
             return self.fewest
-        found = first_whole(reaches, self.fewest, min(self.n_gold or MOST_ROWS, MOST_ROWS))
+        first = partial(first_within, lambda n: error(self.power(effect, n)), error(power))
+        found = first(self.fewest + 1, min(self.n_gold or MOST_ROWS, MOST_ROWS))
         if found is None and self.n_gold:
-            found = first_whole(reaches, self.n_gold + 1, MOST_ROWS)
+            found = first(self.n_gold + 1, MOST_ROWS)
         if found is not None:
             return found
         best = max(self.power(effect, n) for n in (self.fewest, self.n_gold or 3, MOST_ROWS))

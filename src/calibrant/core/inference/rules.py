@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from calibrant.core.arrays import Floats
+from calibrant.core.arrays import Floats, between
 from calibrant.core.inference.estimate import TINY, Estimate
 from calibrant.core.inference.noncentral import noncentrality_interval
 from calibrant.core.inference.shares import effective_size, wilson
@@ -34,6 +34,7 @@ _CHANCE_SKEW = 2.0  # the squared skewness of the influences that is half believ
 _MOST_SKEW = 0.5  # of an estimate, so that one odd label cannot stretch an interval far
 _MOST_STRETCH = 2.0  # of a standard error, far from the estimate; no 95% interval needs more
 _LARGEST_R = 1 - 2**-53
+_USUAL_Z = float(special.ndtri(0.975))
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Scale:
 
     def inverse(self, values: Any) -> Any:
         values = np.tanh(values) * self.pole if self.fisher else values
-        return np.minimum(np.maximum(values, self.low), self.high)
+        return between(values, self.low, self.high)
 
     def slope(self, values: Any) -> Any:
         """That of `inverse`, at these values of the quantity."""
@@ -66,11 +67,11 @@ class Scale:
             return 1.0
         r = np.abs(np.tanh(at))
         moved = np.abs(at) - _atanh(r - step * (1 - r * r))
-        return np.clip(moved / (step + TINY), 0, 1)
+        return between(moved / (step + TINY), 0, 1)
 
 
 def _atanh(values: Any) -> Any:
-    return np.arctanh(np.minimum(np.maximum(values, -_LARGEST_R), _LARGEST_R))
+    return np.arctanh(between(values, -_LARGEST_R, _LARGEST_R))
 
 
 NUMBER = Scale()
@@ -129,9 +130,9 @@ class Uncertainty:
         """
         skew = third / (seen**1.5 + TINY)
         shown = skew**2 * np.minimum(df, 1e15)
-        skew = np.clip(_SKEW_GAIN * skew * shown / (shown + _CHANCE_SKEW), -_MOST_SKEW, _MOST_SKEW)
+        skew = between(_SKEW_GAIN * skew * shown / (shown + _CHANCE_SKEW), -_MOST_SKEW, _MOST_SKEW)
         bound = np.square(MISSED_ERRORS * effect) + TINY
-        df = df + _BOUND_DF * bound / np.maximum(bound, seen * special.ndtri(0.975) ** 2)
+        df = df + _BOUND_DF * bound / np.maximum(bound, seen * _USUAL_Z**2)
         reach = _giving_way(MISSED_ERRORS * effect, seen)
         least = np.square(reach / special.stdtrit(df, 0.975))
         return cls(seen, df, least, skew * np.sqrt(seen), MISSED_ERRORS * heavy * effect**2)
@@ -140,20 +141,29 @@ class Uncertainty:
     def variance(self) -> Floats:
         return np.maximum(self.seen, self.least)
 
+    @cached_property
+    def error(self) -> Floats:
+        return np.sqrt(self.variance)
+
+    @property
+    def _is_constant(self) -> bool:
+        return isinstance(self.slope, float) and not self.slope
+
     def variance_at(self, gap: Floats) -> Floats:
         """The variance if the true value lay `gap` above the estimate."""
-        growth = np.clip(self.slope * gap, 0, (_MOST_STRETCH**2 - 1) * self.seen)
+        if self._is_constant:
+            return self.variance
+        growth = between(self.slope * gap, 0, (_MOST_STRETCH**2 - 1) * self.seen)
         return np.maximum(self.seen + np.maximum(growth, self.added), self.least)
 
-    def reach(self, critical: Floats, side: int) -> Floats:
-        """The gap on one side that is `critical` standard errors, by the variance there."""
-        if isinstance(self.slope, float) and not self.slope:
-            return critical * np.sqrt(self.variance)
-        half = critical**2 * np.maximum(side * np.copysign(1, critical) * self.slope, 0) / 2
-        plain = np.abs(critical) * np.sqrt(self.seen)
-        root = np.minimum(half + np.hypot(half, plain), _MOST_STRETCH * plain)
-        least = np.maximum(self.seen + self.added, self.least)
-        return np.copysign(np.maximum(root, np.sqrt(critical**2 * least)), critical)
+    def reaches(self, critical: Floats) -> Floats:
+        """The gaps below and above that are `critical` standard errors, by the variance there."""
+        if self._is_constant:
+            return np.array([critical * self.error] * 2)
+        lean, error = critical * self.slope / 2, np.sqrt(self.seen)
+        half = np.maximum([-lean, lean], 0)
+        root = np.minimum(half + np.hypot(half, error), _MOST_STRETCH * error)
+        return critical * np.maximum(root, np.sqrt(np.maximum(self.seen + self.added, self.least)))
 
 
 def _giving_way(reach: Any, seen: Any) -> Any:
@@ -167,19 +177,18 @@ def infer(estimate: Estimate, asked: Hypothesis, scale: Scale = NUMBER) -> list[
         return _plain_shares(estimate, asked)
     spread, unit, alternative = Uncertainty.of(estimate, scale), estimate.unit, asked.alternative
     beyond = (1 - asked.level) / (2 if alternative == "two-sided" else 1)
-    critical = -special.stdtrit(spread.df, beyond)
-    below = np.inf if alternative == "less" else spread.reach(critical, -1)
-    above = np.inf if alternative == "greater" else spread.reach(critical, 1)
-    value, low, high = (
-        scale.inverse(estimate.origin + unit * (estimate.value + gap)) for gap in (0, -below, above)
-    )
-    error = unit * np.sqrt(spread.variance) * scale.slope(value)
-    statistic = p = np.full(len(value), np.nan)
-    if asked.null is not None:
+    below, above = reaches = spread.reaches(-special.stdtrit(spread.df, beyond))
+    if alternative != "two-sided":
+        reaches[int(alternative == "greater")] = np.inf
+    ends = np.array([estimate.value, estimate.value - below, estimate.value + above])
+    value, low, high = scale.inverse(estimate.origin + unit * ends)
+    error = unit * spread.error * scale.slope(value)
+    if asked.null is None:
+        statistic = p = value * np.nan
+    else:
         statistic = t_statistics(estimate, spread, scale.link(asked.null))
         p = tails(statistic, spread.df, alternative)
     columns = np.array([value, error, low, high, statistic, spread.df, p])
-    columns[5, spread.df > 1e14] = np.nan
     if estimate.loose is not None:
         columns[1:, estimate.loose] = np.nan
     return [_inference(*row) for row in columns.T.tolist()]
@@ -193,8 +202,9 @@ def t_statistics(estimate: Estimate, spread: Uncertainty, null: float) -> Floats
 
 
 def tails(statistic: Floats, df: Floats, alternative: str = "two-sided") -> Floats:
-    lower = {"less": statistic, "greater": -statistic}.get(alternative, -np.abs(statistic))
-    return special.stdtr(df, lower) * (2 if alternative == "two-sided" else 1)
+    if alternative == "two-sided":
+        return 2 * special.stdtr(df, -np.abs(statistic))
+    return special.stdtr(df, statistic if alternative == "less" else -statistic)
 
 
 def standardised(difference: Inference, deviation: float, asked: Hypothesis) -> Inference:
@@ -224,5 +234,5 @@ def _plain_shares(estimate: Estimate, asked: Hypothesis) -> list[Inference]:
 
 
 def _inference(value: float, error: float, low: float, high: float, *test: float) -> Inference:
-    statistic, df, p = (x if x == x else None for x in test)
-    return Inference(value, error if error == error else None, low, high, statistic, df, p)
+    known, statistic, df, p = [x if x == x else None for x in (error, *test)]
+    return Inference(value, known, low, high, statistic, df if test[1] <= 1e14 else None, p)

@@ -37,17 +37,10 @@ def power(
         style.legend_above(ax)
 
 
-def width(
-    ax: Axes,
-    result: Result,
-    *,
-    x: Sequence[float],
-    lines: Lines,
-    mark: Point,
-    target: float | None,
-    budgeted: bool,
-) -> None:
+def width(ax: Axes, result: Result, *, mark: Point, target: float | None, budgeted: bool) -> None:
     """The width of the interval against the number of labels."""
+    lines = result.tables["curve"].to_dict("list")
+    x = lines.pop("n_gold")
     label = "labels, with the rest of the budget spent on rows" if budgeted else "labels"
     _curves(ax, x, lines, label, linear=budgeted)
     _mark(ax, mark, f"{number(mark[1], 2)} with {mark[0]:,}", (-4, -15))
