@@ -141,7 +141,7 @@ def _kernels(rng: np.random.Generator) -> Iterator[dict]:
     keys = streams.words(streams.root(0), b)[0]
     plan = streams.words(keys, 100), rng.multinomial(n, np.full(100, 0.01), b)
     unit, weight, other = np.arange(n, dtype=np.uint32), np.ones(n), rng.permutation(n)
-    ranks, hashed = (unit, other.astype(np.uint32)), kernels._hash
+    ranks, hashed = (np.arange(n) + 1, unit, other.astype(np.uint32)), kernels._hash
 
     @numba.njit
     def floor(x: np.ndarray, draws: int) -> float:

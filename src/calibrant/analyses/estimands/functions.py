@@ -235,7 +235,7 @@ class FunctionOfRows(Estimand):
 
     def _relabelled_at_once(self, name: str, rows: Ints, others: Values) -> Floats:
         """The same from a copy of the rows for each label, of which each sample counts one."""
-        m, changed = len(others), np.isin(np.arange(len(self._gold.unit)), rows)
+        m, changed = len(others), np.bincount(rows, minlength=len(self._gold.unit)) > 0
         source = np.repeat(np.arange(len(changed)), np.where(changed, m, 1))
         copies, own = self._gold.take(source), changed[source]
         copies.values[name][own] = np.tile(others, len(rows))

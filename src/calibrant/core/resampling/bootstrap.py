@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from calibrant.core.arrays import Bools, Floats, Ints
 from calibrant.core.resampling import streams
-from calibrant.core.resampling.running import Batch, Job, run
+from calibrant.core.resampling.running import Batch, Job, loaded_kernels, run
 from calibrant.core.resampling.streams import TILE, Keys, Small
 
 Columns = Callable[[slice], Floats]
@@ -233,7 +233,7 @@ def observe(statistic: Statistic, units: Units) -> Floats:
 
 def observe_each(statistic: Statistic, units: Units, counts: Small) -> Floats:
     """A statistic of the samples that hold each unit so often. It may use only their `counts`."""
-    draws = Draws(units, len(counts), None)
+    draws = Draws(units, len(counts), loaded_kernels())
     draws._counts = counts
     with np.errstate(all="ignore"):
         return statistic(draws)

@@ -232,22 +232,28 @@ def _midranks(mass: Floats, total: float) -> float:
 
 
 @kernel
-def rank_products(tally: Small, unit: Places, weight: Floats, x: Places, y: Places) -> Floats:
+def rank_products(
+    tally: Small, unit: Places, weight: Floats, ends: Ints, x: Places, y: Places
+) -> Floats:
     """As `ranks._rank_products`."""
-    out, w = np.empty((len(tally), 3)), np.empty(len(unit))
+    out, w = np.empty((len(tally), 3)), np.empty(len(ends))
     of_x, of_y = np.empty(x.max() + 1), np.empty(y.max() + 1)
     for b in range(len(tally)):
         row, total = tally[b], 0.0
         of_x.fill(0)
         of_y.fill(0)
-        for i in range(len(unit)):
-            w[i] = own = row[unit[i]] * weight[i]
+        at = _U(0)
+        for i in range(len(ends)):
+            own, at = row[unit[at]] * weight[at], at + _U(1)
+            while at < _U(ends[i]):
+                own, at = own + row[unit[at]] * weight[at], at + _U(1)
+            w[i] = own
             of_x[x[i]] += own
             of_y[y[i]] += own
             total += own
         out[b, 0], out[b, 1] = _midranks(of_x, total), _midranks(of_y, total)
         cross = 0.0
-        for i in range(len(unit)):
+        for i in range(len(ends)):
             cross += w[i] * of_x[x[i]] * of_y[y[i]]
         out[b, 2] = cross
     return out

@@ -40,13 +40,16 @@ def spearman(x: Floats, y: Floats, unit: Ints, weight: Floats | None = None) -> 
     order = np.argsort(unit, kind="stable")
     places = unit[order].astype(np.uint32)
     weights = np.ones(len(order)) if weight is None else weight[order]
-    codes = [np.unique(v[order], return_inverse=True)[1].astype(np.uint32) for v in (x, y)]
+    x, y = x[order], y[order]
+    # Units are in the order of their values, so rows with equal ratings stand together.
+    ends = np.flatnonzero(np.append((x[1:] != x[:-1]) | (y[1:] != y[:-1]), True)[: len(x)]) + 1
+    codes = [np.unique(v[ends - 1], return_inverse=True)[1].astype(np.uint32) for v in (x, y)]
 
     def statistic(draws: Draws) -> Floats:
         if not len(places):
             return np.full((draws.count, 1), np.nan)
         products = draws.kernels.rank_products if draws.kernels else _rank_products
-        xx, yy, xy = products(draws.counts, places, weights, *codes).T
+        xx, yy, xy = products(draws.counts, places, weights, ends, *codes).T
         return np.clip(xy / np.sqrt(xx * yy), -1, 1)[:, None]
 
     return statistic
@@ -68,16 +71,27 @@ def _middles(tally: Small, unit: Places, weight: Floats, margin: float) -> Ints:
     return np.column_stack([np.count_nonzero(running <= half, axis=1) for half in halves])
 
 
-def _rank_products(tally: Small, unit: Places, weight: Floats, x: Places, y: Places) -> Floats:
-    """The sums of squares of two columns' centred ranks, and of their products."""
+def _rank_products(
+    tally: Small, unit: Places, weight: Floats, ends: Ints, x: Places, y: Places
+) -> Floats:
+    """The sums of squares of two columns' centred ranks, and of their products.
+
+    `x` and `y` are the codes of runs of equal rows, which have these `ends`.
+    """
     w = tally[:, unit] * weight
+    if len(ends) < len(unit):
+        w = _totals(np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0)), w)
     sums, cross, total = [], w, np.cumsum(w, axis=1)[:, -1:]
     for codes in (x, y):
-        size = int(codes.max()) + 1
-        cells = codes + size * np.arange(len(w))[:, None]
-        mass = np.bincount(cells.ravel(), w.ravel()).reshape(len(w), size)
+        mass = _totals(codes, w)
         running = np.cumsum(mass, axis=1)
         rank = 2 * running - mass - total
         sums.append(np.cumsum(mass * rank * rank, axis=1)[:, -1])
         cross = cross * rank[:, codes]
     return np.column_stack([*sums, np.cumsum(cross, axis=1)[:, -1]])
+
+
+def _totals(codes: Places | Ints, w: Floats) -> Floats:
+    """Each resample's weight at each code."""
+    cells = codes + (int(codes.max()) + 1) * np.arange(len(w))[:, None]
+    return np.asarray(np.bincount(cells.ravel(), w.ravel()), float).reshape(len(w), -1)

@@ -94,6 +94,11 @@ def threads() -> int:
 def _kernels(large: bool, draws: int) -> ModuleType | None:
     global _drawn
     _drawn += _MANY_SMALL if large else draws
+    return loaded_kernels()
+
+
+def loaded_kernels() -> ModuleType | None:
+    """The compiled loops, if the work so far has repaid them."""
     return import_module("calibrant.core.resampling.kernels") if _drawn >= _MANY_SMALL else None
 
 
