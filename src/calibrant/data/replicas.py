@@ -129,6 +129,8 @@ class Pool:
 
     def _pick(self, units: int, chance: Floats | None, rng: np.random.Generator) -> Ints:
         """Clusters with replacement. Each stratum gives its share of them, as by design."""
+        if self._stratum is None and chance is not None and not np.ptp(chance):
+            return (rng.random(units) * len(chance)).astype(np.intp)  # as below, without a search
         if self._stratum is None:
             return rng.choice(len(self._size), units, p=chance)
         order = np.argsort(self._stratum, kind="stable")
@@ -172,7 +174,7 @@ class Pool:
                     measured[name], probability=LABEL_PROBABILITY, stratified_by=()
                 )
         source = InMemory(list(columns), list(columns.values()).__getitem__)
-        return replace(self._table, source=source, measured=measured)
+        return replace(self._table, source=source, measured=measured, simulated=True)
 
 
 def _declaration(table: Table, coders: Sequence[str], columns: Sequence[str]) -> Measured:

@@ -32,6 +32,8 @@ class Table:
     """How it was made, unless it is the user's own."""
     domain: str | None = field(default=None, kw_only=True)
     """A measured column of 0 and 1. Analyses are of the rows in which it truly is 1."""
+    simulated: bool = field(default=False, kw_only=True)
+    """Whether a simulation drew its labels, which then need no test of their randomness."""
 
     @property
     def everywhere(self) -> "Table":
@@ -91,9 +93,16 @@ class Table:
         used = tuple(dict.fromkeys(columns))
         calibrations = {x.column: self._calibration(x, variables) for x in declared if x.calibrated}
         variables |= {name: own.variable for name, own in calibrations.items()}
-        design, domain = sampling.with_keys(keys), self.domain
+        design = sampling.with_keys(keys)
         return Sample(
-            self.source, used, variables, design, coders, domain=domain, calibrations=calibrations
+            self.source,
+            used,
+            variables,
+            design,
+            coders,
+            checked=self.simulated,
+            domain=self.domain,
+            calibrations=calibrations,
         ).with_strata()
 
     def sampling(self, declared: Sequence[Measured], unit: str | None = None) -> Sampling:
