@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import calibrant as cb
-from calibrant.core.solving import first_within
 from benchmarks.validity.planning import PLANS, planned_study
+from calibrant.core.solving import first_within
 
 
 def solved(term, **asked):
@@ -206,8 +206,12 @@ def test_the_command(command):
 
 @pytest.mark.parametrize(
     "width",
-    [lambda k: k**-0.5, lambda k: (1 / k + 1e-4) ** 0.5, lambda k: 1 / (k // 37 + 1) ** 3]
-    + [lambda k: math.inf if k < 900 else 1 / math.log(k)],
+    [
+        lambda k: k ** (-0.5),
+        lambda k: (1 / k + 0.0001) ** 0.5,
+        lambda k: 1 / (k // 37 + 1) ** 3,
+        lambda k: math.inf if k < 900 else 1 / math.log(k),
+    ],
 )
 def test_secants_find_the_size_that_counting_finds(width):
     for most in (2.0, 0.3, 0.12, 0.0101, 1e-3, 1e-9):

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 import os
 import reprlib
 from collections.abc import Callable, Container, Iterable, Mapping
@@ -35,6 +36,8 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
     """
     signature = inspect.signature(function)
     switches = {x for x, one in signature.parameters.items() if one.annotation in _SWITCHES}
+    placed = (one for one in signature.parameters.values() if one.kind is not one.KEYWORD_ONLY)
+    before_switches = next((j for j, one in enumerate(placed) if one.name in switches), math.inf)
 
     def require(args: tuple[Any, ...], kwargs: dict[str, Any], names: Container[str]) -> None:
         for name, value in signature.bind(*args, **kwargs).arguments.items():
@@ -50,7 +53,7 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        if switches:
+        if len(args) > before_switches or not switches.isdisjoint(kwargs):
             require(args, kwargs, switches)
         try:
             return function(*args, **kwargs)

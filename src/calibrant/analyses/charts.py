@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 from scipy import special
 
 from calibrant.analyses.options import Options
@@ -41,5 +40,5 @@ def _intervals(means: Means, outcome: int, size: int, level: float) -> list[tupl
     """Each cell's mean, and the reach of its interval."""
     estimate, first = means.estimate, outcome * len(means.counts)
     spread = Uncertainty.of(estimate)
-    reach = special.stdtrit(spread.df, (1 + level) / 2) * np.sqrt(spread.variance) * estimate.unit
+    reach = special.stdtrit(spread.df, (1 + level) / 2) * spread.error * estimate.unit
     return list(zip(estimate.values.tolist(), reach.tolist(), strict=True))[first : first + size]

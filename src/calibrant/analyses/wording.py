@@ -50,7 +50,8 @@ def sentence(label: str, rows: Sequence[Row], options: Options, more: str = "") 
 
 def worth(rows: Sequence[Row]) -> str:
     """What the model bought, from how much narrower it made these terms' intervals."""
-    alone = {(row.term, row.group): _width(row) for row in rows if row.basis == "gold"}
+    if not (alone := {(row.term, row.group): _width(row) for row in rows if row.basis == "gold"}):
+        return ""
     best = [row for row in rows if row.basis == "corrected" and _width(row) and row.n_gold]
     gains = sorted(
         (alone[key] / _width(row)) ** 2 for row in best if alone.get(key := (row.term, row.group))

@@ -14,6 +14,8 @@ ROUNDING = 8 * math.ulp(1.0)
 """Spread below this share of the values' size is rounding error, and counts as none."""
 
 _LONG_BATCH, _SMALL_MATRIX = 500, 8
+_FEW_ROWS, _CACHED_LENGTH = 15, 4096
+_FEW_VALUES = 256
 
 
 def centre_and_scale(values: Floats) -> tuple[float, float]:
@@ -67,9 +69,24 @@ def solve_covariances(matrices: Floats, right: Floats) -> Floats:
     return rows[:, k:].transpose(2, 0, 1)
 
 
+def inner_products(rows: Floats) -> Floats:
+    """``rows @ rows.T``. For a few long rows, BLAS's general product is the faster by far."""
+    if not 1 < len(rows) <= _FEW_ROWS or rows.shape[1] < _CACHED_LENGTH // 2:
+        return rows @ rows.T
+    found = np.zeros((len(rows), len(rows)))
+    for start in range(0, rows.shape[1], _CACHED_LENGTH):
+        part = rows[:, start : start + _CACHED_LENGTH]
+        found[1:] += part[1:] @ part.T
+        found[0, 0] += part[0] @ part[0]
+    found[0, 1:] = found[1:, 0]
+    return found
+
+
 def norm(values: Floats) -> Floats:
     """The Euclidean length of each column, without overflow or underflow."""
-    size = np.abs(values).max(axis=0, initial=0.0)
+    if values.size <= _FEW_VALUES:
+        return np.hypot.reduce(values, axis=0, initial=0.0)
+    size = np.abs(values).max(axis=0)
     size = np.where(size > 0, size, 1.0)
     return np.sqrt(np.square(values / size).sum(axis=0)) * size
 

@@ -27,15 +27,15 @@ def is_free_text(column: pd.Series) -> bool:
     texts = [as_text(cell) for cell in {*spaced(column, _GLANCE)} if pd.notna(cell)]
     if 2 * len(texts) <= _GLANCE:
         return False
-    if sum(map(len, texts)) < _PROSE_BYTES * len(texts):
-        if _different(column, max(1, len(column) // (2 * MOST_LABELS))) <= MOST_LABELS + 1:
-            return False
+    if sum(map(len, texts)) < _PROSE_BYTES * len(texts) and _different(column) <= MOST_LABELS + 1:
+        return False
     padded = any(map(is_padded, texts)) and all(map(str.isdigit, filter(None, texts)))
     return padded or sum(map(is_word, texts)) > 0.75 * len(texts)
 
 
-def _different(column: pd.Series, step: int) -> int:
-    """How many different values there are among cells this far apart."""
+def _different(column: pd.Series) -> int:
+    """How many different values a sample has, of twice as many cells as there may be labels."""
+    step = max(1, len(column) // (2 * MOST_LABELS))
     if not isinstance(column.array, pd.arrays.ArrowExtensionArray):
         return len(pd.unique(column.array[::step]))
     chunks = pa.chunked_array(pa.array(column.array)).chunks  # whose `take` would join them first

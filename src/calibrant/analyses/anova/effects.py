@@ -107,8 +107,7 @@ def _effect(
         return Effect(name, test, pillai / min(explained.shape), multivariate=found, contrast=each)
 
     d, error = len(contrast), max(float(means.error[0, 0]), 0.0)
-    sum_sq, values = float(np.square(explained).sum()), means.table[:, 0]
-    total = error + float(means.counts @ (values - np.average(values, weights=means.counts)) ** 2)
+    sum_sq, total = float(explained[:, 0] @ explained[:, 0]), means.total
     noise = error / max(means.df_error, 1)
     test = ftests.f_test(sum_sq / d / noise, d, round(means.df_error)) if means.pooled else robust()
     if not (means.has_spread[0] or sum_sq > 1e-13):  # labels that are all alike

@@ -91,8 +91,8 @@ class CellMeans(Estimand):
         if basis not in self._means:
             found = self._corrected() if basis == "corrected" else self._plain(basis)
             if found.with_shares is None:  # else it is from moments, which know of both ways
-                ways = [way.estimate(basis) for way in self._ways]
-                found = replace(found, estimate=two_way(found.estimate, ways))
+                if ways := [way.estimate(basis) for way in self._ways]:
+                    found = replace(found, estimate=two_way(found.estimate, ways))
             else:
                 for way in self._ways if basis != "corrected" else ():
                     way._require_clusters(way.summary(basis))

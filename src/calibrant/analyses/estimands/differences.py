@@ -30,7 +30,6 @@ from calibrant.core.inference.rules import (
     SHARE,
     Hypothesis,
     Scale,
-    infer,
     standardised,
 )
 from calibrant.core.inference.shares import is_binary
@@ -87,7 +86,7 @@ class EffectSize(Estimand):
         difference = self.difference.estimate(basis)
         if (deviation := self.difference.deviation(self.standing_for(basis))) is None:
             return None
-        return [standardised(infer(difference, asked)[0], deviation, asked)]
+        return [standardised(difference, deviation, asked)]
 
     def _estimate(self, basis: str) -> Estimate:
         self.difference.estimate(basis)
@@ -112,7 +111,7 @@ class GroupDifference(Difference):
         self.cells = CellMeans(groups, pooled=pooled)
         self.cells.by_moments = True
         self.moments, self.effect = self.cells.moments, core.standardised_difference
-        self._contrast = np.eye(groups.factors.size)[0] - np.eye(groups.factors.size)[1]
+        self._contrast = np.array([1.0, -1.0, *[0.0] * (groups.factors.size - 2)])
 
     def sizes(self, basis: str) -> Sizes:
         return self.cells.sizes(basis)

@@ -168,7 +168,7 @@ class FixedEffectsModel(Estimand):
         references = [line.reference_column for line in timelines(self.design)]
         order = sorted(np.flatnonzero(varies[1:]).tolist(), key=lambda j: j in references)
         root = Squares.of(moments, True).root[1:-1, 1:-1]
-        while order and (tied := core.dependent(root[:, order], SQUARED)):
+        while order and (tied := core.dependent(core.stack(root[:, order]), SQUARED)):
             del order[tied[-1]]
         if not order:
             raise CalibrantError(

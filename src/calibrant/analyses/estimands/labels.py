@@ -165,8 +165,9 @@ class Labels:
         Scores that equal the labels share their scale, and may reach values that no label shows.
         """
         (low, high, size), alike = self._span(name), self._agreements[name]
-        beyond = np.clip((self.ranges[name][0] - [low, high]) * [-1, 1], 0, _WIDEST_SCALE * size)
-        return low - alike * beyond[0], high + alike * beyond[1]
+        least, most = self.ranges[name][0].tolist()
+        below, above = (min(max(x, 0), _WIDEST_SCALE * size) for x in (low - least, most - high))
+        return low - alike * below, high + alike * above
 
     def _span(self, name: str) -> tuple[float, float, float]:
         """The lowest and highest label, and the size of the scale that they show."""
@@ -205,14 +206,15 @@ class Labels:
     def relabelling(self, design: Design, sample: Sample) -> Relabelling:
         found = {name: self.alternatives(name, sample) for name in self.scores}
         chance = np.concatenate([own for _, own in found.values()])
-        variable = np.repeat(np.arange(len(found)), [len(own) for _, own in found.values()])
+        variable = np.array([j for j, (_, own) in enumerate(found.values()) for _ in own])
         # The last copy of the rows stays as it is.
-        values = {name: np.tile(x, (len(chance) + 1, 1)) for name, x in self.values.items()}
+        values = {name: x[None].repeat(len(chance) + 1, 0) for name, x in self.values.items()}
         for position, (name, (others, _)) in enumerate(found.items()):
             values[name][:-1][variable == position] = others[:, None]
         columns = np.array(design({name: x.ravel() for name, x in values.items()}), float)
         columns = columns.reshape(len(columns), -1, len(self))
-        changes = np.nan_to_num(columns[:, :-1] - columns[:, -1:], posinf=0, neginf=0)
+        changes = columns[:, :-1] - columns[:, -1:]
+        changes[~np.isfinite(changes)] = 0
         ordinary = self.columns[~changes.any(axis=(1, 2))]
         sizes = np.array([self._error_size(name, ordinary) for name in found])
         return Relabelling(
@@ -228,10 +230,10 @@ class Labels:
         labels = self.values[name]
         if labels.dtype.kind != "f" or not len(ordinary) or not np.isfinite(ordinary).all():
             return 1.0
-        y, *x = standardise(np.vstack([labels, ordinary]))[2]
-        constant = np.ones(len(y))
-        slopes, _, rank, _ = np.linalg.lstsq(np.transpose([constant, *x]), y, rcond=1e-9)
-        return error_size(y, y - slopes @ [constant, *x], len(y) - int(rank))
+        x = standardise(np.concatenate([labels[None], ordinary]))[2]
+        y, x[0] = x[0].copy(), 1
+        slopes, _, rank, _ = np.linalg.lstsq(x.T, y, rcond=1e-9)
+        return error_size(y, y - slopes @ x, len(y) - int(rank))
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class Correction:
         self.sums, self.layout = sums, layout
         self.centre, self.scale = layout.centre[: layout.k].copy(), layout.scale[: layout.k].copy()
         self.centre[layout.measured], self.scale[layout.measured], y = standardise(sums.y)
-        self.gold = HeldRows(np.vstack([sums.z, y]), sums.weight, sums.cluster)
+        self.gold = HeldRows(np.concatenate([sums.z, y]), sums.weight, sums.cluster)
         self._p = len(sums.total)
         self._design = np.arange(layout.k)
         self._design[layout.measured] = self._p - 1 + np.arange(len(y))
@@ -51,7 +51,7 @@ class Correction:
         """The corrected moments. The first units of their jackknife are the labelled ones."""
         sums, gold = self.sums, self.gold
         if sums.cluster is None:
-            factor = np.append(np.sqrt(self.spare), unit_factor(self._rest))
+            factor = np.concatenate([np.sqrt(self.spare), unit_factor(self._rest)])
         else:
             counts = np.repeat([gold.count, sums.units.count], [gold.count, self._rest.count])
             factor = np.sqrt(1 - 1 / counts)
@@ -70,7 +70,7 @@ class Correction:
             held = self._gold_positions
             order = np.append(units.clusters[held], np.delete(units.clusters, held))
             influence = units.strata.centred(order, influence)
-        labelled, rest = np.split(influence, [self.gold.count])
+        labelled, rest = influence[: self.gold.count], influence[self.gold.count :]
         slopes = gradient(
             self.labels_alone(self.gold.total[None]), statistic, self.layout.measured.tolist()
         )
@@ -91,8 +91,8 @@ class Correction:
     @cached_property
     def spare(self) -> Floats:
         """Of each labelled row, by its leverage in the working model."""
-        others = np.s_[1 + self.layout.k : 1 + len(self.layout.centre)]
-        return spare(leverage(np.delete(self.sums.z, others, axis=0), self.gold.weight))
+        z, first, last = self.sums.z, 1 + self.layout.k, 1 + len(self.layout.centre)
+        return spare(leverage(np.concatenate([z[:first], z[last:]]), self.gold.weight))
 
     @cached_property
     def imputation(self) -> Floats:
@@ -123,10 +123,9 @@ class Correction:
     def _image(self, cov_gold: Floats, cov_all: Floats) -> Floats:
         """The slopes of each of the design's columns on Z."""
         p = self._p - 1
-        cov_all = np.broadcast_to(cov_all, (len(cov_gold), p, p))
-        slopes = project(cov_gold, cov_all, self.layout, self.gold.count)
-        image = np.concatenate([np.broadcast_to(np.eye(p), (len(slopes), p, p)), slopes], axis=2)
-        return image[:, :, self._design]
+        image = np.eye(p, self.layout.k)[None].repeat(len(cov_gold), 0)
+        image[:, :, self.layout.measured] = project(cov_gold, cov_all, self.layout, self.gold.count)
+        return image
 
     def _effects(self, slopes: Floats, columns: Floats) -> Floats:
         """The change in a statistic of the labels alone, if each row had these `columns`."""

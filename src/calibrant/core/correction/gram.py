@@ -12,7 +12,7 @@ from math import isqrt
 
 import numpy as np
 
-from calibrant.core.arrays import Floats, Ints, numbered, roots, sums_by
+from calibrant.core.arrays import Floats, Ints, inner_products, numbered, roots, sums_by
 from calibrant.core.strata import Strata
 
 _MOST_EXACT_ROWS = 2_000  # beyond, deleting a row is a linear change to any precision needed
@@ -117,11 +117,11 @@ def row_sums(
     """
     width = p * (p + 1) // 2
     blocks = min(_BLOCKS, (_MOST_CELLS // width - 1) | 1)
-    if n <= _MOST_EXACT_ROWS or n < 2 * blocks:
-        z = rows(slice(0, n))
-        packed, exact = products(z[:, z[0] != 0]).T, n <= _MOST_EXACT_ROWS
-        return z @ z.T, UnitGrams(packed if exact else _condense(packed), len(packed), exact)
     signed = streamed or n * width**2 > _EXACT_WORK
+    if n <= _MOST_EXACT_ROWS or n < 2 * (blocks if signed else width):
+        z = rows(slice(0, n))
+        packed, exact = products(z.compress(z[0], axis=1)).T, n <= _MOST_EXACT_ROWS
+        return z @ z.T, UnitGrams(packed if exact else _condense(packed), len(packed), exact)
     step = _DEPTH * blocks if signed else _SLICE // width
     total, spread, used = np.zeros(width), np.zeros((width, blocks if signed else width)), 0
     for start in range(0, n, step):
@@ -130,9 +130,9 @@ def row_sums(
             signs = _signs()[start % _SIGNS :]
             sums = deal(some, signs, spread) if deal else _deal(rows(some), signs, spread)
         else:
-            packed = products(rows(some))
-            sums = packed.sum(axis=1)
-            spread[: len(sums), : len(sums)] += packed @ packed.T
+            fourth = inner_products(products(rows(some)))
+            sums = fourth[0]  # as the constant is its own square
+            spread[: len(sums), : len(sums)] += fourth
         total[: len(sums)] += sums
         used = max(used, len(sums))
     packed = _condense(spread[:used].T) if signed else _root(spread[:used, :used])
@@ -224,10 +224,10 @@ def _condense(packed: Floats) -> Floats:
 
 def _root(fourth: Floats) -> Floats:
     """Rows whose outer products sum to `fourth`."""
-    size = np.sqrt(np.diag(fourth))
+    size = np.sqrt(fourth.diagonal())
     size[size == 0] = 1
-    values, vectors = np.linalg.eigh(fourth / np.outer(size, size))
-    kept = values > 1e-14
+    values, vectors = np.linalg.eigh(fourth / size / size[:, None])
+    kept = slice(values.searchsorted(1e-14), None)
     return (vectors[:, kept] * np.sqrt(values[kept])).T * size
 
 

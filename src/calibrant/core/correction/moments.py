@@ -86,7 +86,7 @@ class Moments:
         """Influences, with the degrees of freedom of even, independent noise in the `outcomes`."""
         if self.unit_roots is None:
             return Component(influence, max(self.n - len(self.centre), 1))
-        noise = np.sqrt(np.maximum(np.diag(self.whole[1][0])[list(outcomes)], 1e-30))
+        noise = np.sqrt(np.maximum(self.whole[1][0].diagonal().take(outcomes), 1e-30))
         slopes = gradient(self.whole, statistic, outcomes) * noise[:, None, None]
         expected = self.unit_roots()[:, None] @ slopes
         starts = np.arange(len(expected)) * (expected[0].size // influence.shape[1])
@@ -103,19 +103,19 @@ def gradient(whole: Batch, statistic: Statistic, columns: Sequence[int]) -> Floa
 
     It is (column, other, d), and symmetric: a row x with weight w moves the statistic by w·x′Dx.
     """
-    mean = np.append(1, whole[0][0])
-    gram, p = np.outer(mean, mean), len(mean)
+    mean = np.concatenate([[1], whole[0][0]])
+    gram, p = mean[:, None] * mean, len(mean)
     gram[1:, 1:] += whole[1][0]
-    size = np.sqrt(np.diag(gram))
+    size = np.sqrt(gram.diagonal())
     size[size < 1e-7] = 1
-    first, second = np.repeat(np.add(columns, 1), p), np.tile(np.arange(p), len(columns))
+    first, second = np.array([(j + 1, other) for j in columns for other in range(p)]).T
     step, slopes = _NUDGE * size[first] * size[second], []
     for part in slices(len(first), p):
-        nudge = np.zeros((len(step[part]), p, p))
-        nudge[np.arange(len(nudge)), first[part], second[part]] = step[part]
-        nudge += nudge.mT
+        nudge = np.zeros((len(own := step[part]), p, p))
+        nudge[np.arange(len(own)), first[part], second[part]] = own
+        nudge = nudge + nudge.mT
         both = statistic.function(*batch_of(np.concatenate([gram + nudge, gram - nudge])))
-        slopes.append((both[: len(nudge)] - both[len(nudge) :]) / (4 * step[part, None]))
+        slopes.append((both[: len(own)] - both[len(own) :]) / (4 * own[:, None]))
     return np.concatenate(slopes).reshape(len(columns), p, -1)
 
 
@@ -160,7 +160,7 @@ def weighted(
     centre, scale, rows = standardise(design)
     k, n = design.shape
     held = HeldRows(
-        np.vstack([np.ones(n), rows]), np.ones(n) if weight is None else weight, cluster
+        np.concatenate([np.ones((1, n)), rows]), np.ones(n) if weight is None else weight, cluster
     )
 
     factor, packed, df = np.full(n, np.sqrt(1 - 1 / n)), None, None

@@ -1,5 +1,6 @@
 """Other labels that the labelled rows might have had, and what each would do to an estimate."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -39,14 +40,15 @@ def other_numbers(
     the less is known of an error's size, and the more often the ends count.
     """
     (low, high), n = ends, len(labels)
-    values = np.append(labels, ends)
-    times = np.append(np.ones(n), [_times_added(n, agreement)] * 2)
+    values, times = np.concatenate([labels, ends]), np.ones(n + 2)
+    times[n:] = _times_added(n, agreement)
     steps = np.rint((values / 2 - low / 2) / ((high / 2 - low / 2) or 1) * _STEPS).astype(np.intp)
     counts = np.bincount(steps, times)
     some = np.zeros(len(counts))
     some[steps] = values
     means = some + np.bincount(steps, times * (values - some[steps])) / np.maximum(counts, 1)
-    return means[counts > 0], counts[counts > 0] / counts.sum()
+    used = counts.nonzero()
+    return means[used], counts[used] / counts.sum()
 
 
 def error_size(labels: Floats, residuals: Floats, df: int) -> float:
@@ -59,14 +61,16 @@ def error_size(labels: Floats, residuals: Floats, df: int) -> float:
     if df < 1 or not has_spread(low, high):
         return 1.0
     own, left = (labels - low) / (high - low), residuals / (high - low)
-    explained = max(1 - (left @ left / df) / own.var(ddof=1), 0)
-    return float(np.sqrt(1 - (1 - tied(own)) * explained))
+    own -= own.sum() / len(own)
+    explained = max(1 - (left @ left / df) / (own @ own / (len(own) - 1)), 0)
+    return math.sqrt(1 - (1 - tied(own)) * explained)
 
 
 def tied(labels: Floats) -> float:
     """The share of the labels that equal another: near 1 for ratings, and 0 if continuous."""
-    gaps = np.diff(np.sort(labels / 2))
-    return 1 - float(np.minimum(gaps * len(labels) / (_SAME * gaps.sum() + TINY), 1).mean())
+    (own := labels / 2).sort()
+    near = _SAME * (own.item(-1) - own.item(0)) / len(own) + TINY
+    return 1 - float((np.minimum(own[1:] - own[:-1], near) / near).sum()) / max(len(own) - 1, 1)
 
 
 def other_classes(labels: Ints, classes: int, agreement: float = 0.0) -> tuple[Ints, Floats]:
@@ -105,11 +109,11 @@ def with_label_effects(
     if strata is not None and cluster is not None:
         df = strata.df(np.unique(cluster))
     own = of_clusters(influence, expected.reshape(-1, d), first * size, df)
-    components, chances = [own], np.tile(chance, n)
+    components, chances = [own], chance[None].repeat(n, 0).ravel()
     if relabelling.offsets.size:
         components.append(Component(effect(relabelling.offsets).sum(axis=1), len(first) - 1.0))
     return components, LabelEffects(
-        changes.reshape(-1, d), chances, chances, np.repeat(weight, size), relabelling.unseen
+        changes.reshape(-1, d), chances, chances, weight.repeat(size), relabelling.unseen
     )
 
 

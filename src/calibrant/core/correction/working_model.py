@@ -15,10 +15,11 @@ _LABELS_A_RANGE = 500  # so many labels would show a wild score, and move the fe
 def project(gold: Floats, everyone: Floats, layout: Layout, n_units: int) -> Floats:
     """Coefficients of Y on Z, from the covariance of (Z, Y) on gold rows and of Z on all rows."""
     p = everyone.shape[-1]
-    ridge = (_RIDGE * np.diagonal(everyone, axis1=1, axis2=2) + 1e-15)[:, :, None] * np.eye(p)
+    ridge = (_RIDGE * everyone + 1e-15) * np.eye(p)
     zz, zy = gold[:, :p, :p] + ridge, gold[:, :p, p:]
     if not layout.n_others:
         return solve_covariances(zz, zy)
+    everyone = np.broadcast_to(everyone, zz.shape)
     columns = [
         _with_other_scores(
             zz, zy[:, :, [j]], gold[:, p + j, p + j], everyone + ridge, layout, score, n_units
@@ -64,8 +65,8 @@ def _with_other_scores(
 def leverage(z: Floats, weight: Floats) -> Floats:
     """Each row's pull on its own fit in a weighted regression on the columns `z`."""
     gram = (z * weight) @ z.T
-    gram += np.diag(_RIDGE * np.diag(gram) + 1e-15 * weight.sum())
-    return weight * (z * np.linalg.solve(gram, z)).sum(axis=0)
+    gram += np.diag(_RIDGE * gram.diagonal() + 1e-15 * weight.sum())
+    return weight * (z * (np.linalg.inv(gram) @ z)).sum(axis=0)
 
 
 def fences(labelled: Floats, ends: Floats) -> tuple[float, float]:
@@ -88,4 +89,4 @@ def _upper_fence(known: Floats, highest: float) -> float:
     fence += 2 * max(known[-1] - fence, 0)
     # An ordinary tail ends a little further out, and is left alone. This fades as it gets longer.
     slack = _FENCE * spread
-    return float(fence + np.clip(2 * slack - (highest - fence), 0, slack))
+    return float(fence + min(max(2 * slack - (highest - fence), 0), slack))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from calibrant.core.arrays import Bools, Floats, centre_and_scale
+from calibrant.core.arrays import Bools, Floats, between, centre_and_scale
 from calibrant.core.correction.moments import Moments, Statistic
 from calibrant.core.correction.relabelling import tied
 from calibrant.core.inference.estimate import Component, Estimate
@@ -25,9 +25,9 @@ _SKEW_FADES = 4  # set by ``python -m benchmarks.validity rare_classes``
 
 def correlation(cov: Floats, i: int = 0, j: int = 1, most: float = 1.0) -> Floats:
     """The correlation of two columns in each of a batch of covariances; 0 if either is constant."""
-    varies = (cov[:, i, i] > _NO_VARIANCE) & (cov[:, j, j] > _NO_VARIANCE)
-    spread = np.sqrt(np.where(varies, cov[:, i, i] * cov[:, j, j], np.inf))
-    return np.minimum(np.maximum(cov[:, i, j] / spread, -most), most)
+    first, second = cov[:, i, i], cov[:, j, j]
+    spread = np.sqrt(np.where(np.minimum(first, second) > _NO_VARIANCE, first * second, np.inf))
+    return between(cov[:, i, j] / spread, -most, most)
 
 
 def partial_correlation(cov: Floats) -> Floats:
@@ -78,7 +78,7 @@ class _FishersZ(Statistic):
 
 def fishers_scale(beyond: float) -> Scale:
     """With its poles this far beyond ±1."""
-    return replace(CORRELATION, pole=1 + max(beyond, 1e-12))
+    return Scale(-1.0, 1.0, fisher=True, pole=1 + max(beyond, 1e-12))
 
 
 @dataclass(frozen=True)
@@ -111,10 +111,10 @@ class CorrectedPearson(Statistic):
         changes = labels.changes / np.sqrt(1 + self.rarity)
         skewed = 1 / (1 + (MISSED_ERRORS * self.rarity) ** _SKEW_FADES)
         estimate = replace(estimate, labels=replace(labels, changes=changes, skewed=skewed))
-        scale, r = self.scale(estimate), np.clip(estimate.value, -1, 1)
+        scale, r = self.scale(estimate), between(estimate.value, -1, 1)
         z, slope, (labelled, *rest) = scale.link(r), scale.slope(r), estimate.components
         # The labelled units are few, so their jackknife is of z itself.
-        without = scale.link(np.clip(r - labelled.influence, -1, 1))
+        without = scale.link(between(r - labelled.influence, -1, 1))
         labelled = replace(labelled, influence=(z - without) * slope)
         return replace(estimate, value=z * slope, components=(labelled, *rest), unit=1 / slope)
 
@@ -125,11 +125,13 @@ def rarity(labels: Floats, weight: Floats) -> float:
     It is their squared skewness over their number: near 1/k for a class with k labels, and near 0
     for even classes. A long tail of continuous labels does not count.
     """
+    if not (ties := tied(labels)):
+        return 0.0
     centre, scale = centre_and_scale(labels)
     shares, own = weight / weight.sum(), (labels - centre) / scale
     own -= shares @ own
     skewness = shares @ own**3 / (shares @ own**2 + _NO_VARIANCE) ** 1.5
-    return float(tied(labels) * skewness**2 / len(labels))
+    return float(ties * skewness**2 / len(labels))
 
 
 def rough_correlation(i: int = 0, j: int = 1, given: int | None = None) -> Statistic:
@@ -160,7 +162,7 @@ def attainable(first: Inference, second: Inference) -> tuple[float, float]:
 
 def constant(moments: Moments) -> list[int]:
     """The columns that have no spread."""
-    return np.flatnonzero(np.diagonal(moments.whole[1][0]) <= _NO_VARIANCE).tolist()
+    return [j for j, x in enumerate(moments.whole[1][0].diagonal().tolist()) if x <= _NO_VARIANCE]
 
 
 def from_fisher(r: float, error: float, asked: Hypothesis) -> Inference:

@@ -29,9 +29,8 @@ def terms(n_factors: int) -> list[Term]:
 
 def contrasts(levels: int) -> Floats:
     """Orthonormal columns that sum to zero, one fewer than there are levels."""
-    steps = np.arange(1, levels)
-    helmert = np.triu(np.ones((levels, levels - 1))) - np.eye(levels, levels - 1, -1) * steps
-    return helmert / np.sqrt(steps * (steps + 1))
+    level, steps = np.arange(levels)[:, None], np.arange(1.0, levels)
+    return ((level < steps) - (level == steps) * steps) / np.sqrt(steps * (steps + 1))
 
 
 def coding(shape: Sequence[int], term: Term) -> Floats:
@@ -40,7 +39,11 @@ def coding(shape: Sequence[int], term: Term) -> Floats:
         contrasts(levels) if factor in term else np.full((levels, 1), levels**-0.5)
         for factor, levels in enumerate(shape)
     ]
-    return np.asarray(reduce(np.kron, parts or [np.ones((1, 1))]), float)
+    return reduce(_kronecker, parts or [np.ones((1, 1))])
+
+
+def _kronecker(first: Floats, second: Floats) -> Floats:
+    return (first[:, None, :, None] * second[:, None]).reshape(len(first) * len(second), -1)
 
 
 def adjusted_for(n_factors: int, term: Term, ss_type: int) -> list[Term]:

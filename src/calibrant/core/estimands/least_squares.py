@@ -1,7 +1,7 @@
 """Least squares by a QR factor that stacks across chunks, or from moments; and collinearity."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -20,26 +20,23 @@ _SLICE = 2**15  # floats factored at a time, to stay in the cache
 def dependent(root: Floats, tolerance: float) -> list[int]:
     """The first column that follows from earlier ones, after those that it follows from.
 
-    `root` is any matrix whose columns have the design's inner products.
+    `root` is the square R of the design.
     """
     size = norm(root)
-    if (size == 0).any():
-        return [int(np.argmax(size == 0))]
-    r = stack(root / size)
-    own = np.append(np.abs(np.diag(r)), np.zeros(len(size) - len(r)))
-    if not (own < tolerance).any():
+    if not size.all():
+        return [int(size.argmin())]
+    r = root / size
+    if not (tied := np.abs(r.diagonal()) < tolerance)[j := int(tied.argmax())]:
         return []
-    j = int(np.argmax(own < tolerance))
     weights = np.abs(np.linalg.solve(r[:j, :j], r[:j, j]))
     return [*np.flatnonzero(weights > 1e-4 * weights.max()).tolist(), j]
 
 
 def standardise(columns: Sequence[Floats], centre: Floats, scale: Floats) -> Floats:
     """A constant and then the columns, each as a row."""
-    rows = np.ones((1 + len(columns), len(columns[0])))
-    for row, column, middle, size in zip(rows[1:], columns, centre, scale, strict=True):
-        np.subtract(column, middle, out=row)
-        row /= size
+    rows = np.array([np.ones(len(columns[0])), *columns], float)
+    rows[1:] -= centre[:, None]
+    rows[1:] /= scale[:, None]
     return rows
 
 
@@ -55,7 +52,9 @@ def triangle(rows: Floats) -> Floats:
 def stack(*matrices: Floats) -> Floats:
     """The R of all their rows together."""
     rows = matrices[0] if len(matrices) == 1 else np.vstack(matrices)
-    return np.asarray(np.linalg.qr(rows, mode="r"))
+    factored = np.linalg.qr(rows, mode="raw")[0].T[: rows.shape[1]]
+    steps = np.arange(rows.shape[1])
+    return np.where(steps[: len(factored), None] <= steps, factored, 0)
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class Squares:
 
     @property
     def n(self) -> int:
-        return round(self.root[0, 0] ** 2)
+        return round(self.root.item(0) ** 2)
 
     @cached_property
     def constant(self) -> Bools:
@@ -119,11 +118,11 @@ class Squares:
         least = max(ROUNDING / 2 * size, tolerance * norm(self.root[1:, -1:])[0])
         return bool(abs(self.r[-1, -1]) <= least)
 
-    @property
+    @cached_property
     def r_squared(self) -> float:
         """Without an intercept, the share explained of the squares about zero."""
         parts = np.square(self.r[self.intercept :, -1])
-        return float(parts[:-1].sum() / parts.sum()) if parts.any() else 0.0
+        return float(parts[:-1].sum() / total) if (total := parts.sum()) else 0.0
 
     @cached_property
     def inverse(self) -> Floats:
@@ -151,7 +150,7 @@ class Squares:
     def classical(self, absorbed: int = 0) -> Estimate:
         """Fixed effects may have `absorbed` further degrees of freedom."""
         spread = np.eye(len(self.inverse)) * abs(self.r[-1, -1]) / np.sqrt(self.df - absorbed)
-        return self._estimate(Component(spread, self.df - absorbed))
+        return self._estimate(Component(spread, self.df - absorbed), None)
 
     def influences(self, rows: Floats, weight: Floats, absorbed: Floats | float = 0) -> "Residuals":
         """The HC2 influences of some `standardise`d rows, each times the root of its `weight`.
@@ -164,7 +163,7 @@ class Squares:
         keep, leverage = RowInfluences.keeps(leverage, len(whitened)), leverage + absorbed
         spare = np.where(leverage > FULL_LEVERAGE, np.inf, 1 - leverage)
         residual = (rows[-1] - self.slopes @ rows[:-1]) / np.sqrt(spare)
-        kept = whitened.T[keep, None], leverage[keep], weight[keep]
+        kept = whitened.compress(keep, axis=1).T[:, None], leverage[keep], weight[keep]
         return Residuals(
             RowInfluences.of(whitened * residual, keep, *kept),
             whitened @ (residual**2 / np.sqrt(weight)),
@@ -175,13 +174,15 @@ class Squares:
         rows = residuals.rows
         variance = rows.kept[:, 0] @ residuals.variance_slopes / np.sqrt(rows.weight)
         least = 1e-12 * self.r[-1, -1] ** 2 / self.n
-        estimate = self._estimate(rows.component(np.maximum(variance, least)))
-        return replace(estimate, loose=rows.loose(self.to_units @ self.inverse))
+        whitened = rows.component(np.maximum(variance, least))
+        return self._estimate(whitened, rows.loose(self.to_units @ self.inverse))
 
-    def _estimate(self, whitened: Component) -> Estimate:
-        found = Estimate.of(self.slopes, whitened.times(self.inverse.T))
-        offset = self.centre[-1] * np.eye(len(self.slopes))[0] * self.intercept
-        return found.transform(self.to_units * self.scale[-1], offset)
+    def _estimate(self, whitened: Component, loose: Bools | None) -> Estimate:
+        matrix, origin = self.to_units * self.scale[-1], np.zeros(len(self.slopes))
+        unit, origin[0] = np.abs(matrix).max(axis=1), self.centre[-1] * self.intercept
+        step = matrix.T / unit
+        component = whitened.times(self.inverse.T @ step)
+        return Estimate(self.slopes @ step, (component,), unit, origin, loose=loose)
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,12 @@ class Means:
         return ((origin - origin[:, [self.counts.argmax()]]) / self.scale[:, None] + value).T
 
     @cached_property
+    def total(self) -> float:
+        """The first outcome's sum of squares about its grand mean, in the units of `error`."""
+        apart = self.table[:, 0] - self.counts @ self.table[:, 0] / self.counts.sum()
+        return max(float(self.error[0, 0]), 0.0) + float(self.counts @ apart**2)
+
+    @cached_property
     def relative(self) -> Estimate:
         """The estimate of `table`, for contrasts of the cells."""
         return self.estimate.restated(self.table.T.ravel())
@@ -64,14 +70,16 @@ def from_cells(
     Several outcomes need their `correlations` in each cell. Only the first `compared` cells count
     towards the spread within cells.
     """
-    n, scale = cells[0].n.astype(float), _scales(cells)
-    lengths = np.array([np.where(own.has_spread, own.length, 0) for own in cells]).T / scale
+    n, (lengths, scale) = cells[0].n.astype(float), _lengths(cells)
+    lengths = lengths.T / scale
     squares = lengths[:, :, None] * lengths[:, None] * (1 if correlations is None else correlations)
     df = np.maximum(n - 1, 1)
     each = squares.sum(axis=0) / (n - 1).sum() if pooled else squares / df[:, None, None]
     cov = each / np.maximum(n, 1)[:, None, None]
     value = np.array([own.offset for own in cells]) / scale[:, None]
-    return _independent(cells, value, cov, None if pooled else cov, df, n, squares[:compared])
+    return _independent(
+        cells, scale, value, cov, None if pooled else cov, df, n, squares[:compared]
+    )
 
 
 def from_weighted_rows(
@@ -79,7 +87,7 @@ def from_weighted_rows(
 ) -> Means:
     """Weighted means of independent rows with HC2 errors. Equal weights give Welch's."""
     cells = [Cells.of(values, cell, size) for values in outcomes]
-    weight, scale = weight / weight.mean(), _scales(cells)
+    weight, scale = weight / weight.mean(), _lengths(cells)[1]
     counts = sums_by(cell, weight, size)
     pull = weight / counts[cell]
     above = (outcomes - np.array([own.low[cell] for own in cells])) / scale[:, None]
@@ -90,16 +98,18 @@ def from_weighted_rows(
     share, noise = (np.bincount(cell, x, size) for x in (pull**2, pull**4 / spare))
     df = np.maximum(share**2 / np.maximum(noise, 1e-300), 1e-9)
     within = sums_by(cell, squares * weight, size).T[:compared]
-    return _independent(cells, value, cov, each * share[:, None, None], df, counts, within)
+    return _independent(cells, scale, value, cov, each * share[:, None, None], df, counts, within)
 
 
-def _scales(cells: list[Cells]) -> Floats:
-    lengths = [np.where(own.has_spread, own.length, 0).max() for own in cells]
-    return np.ldexp(1.0, np.frexp(lengths)[1])
+def _lengths(cells: list[Cells]) -> tuple[Floats, Floats]:
+    """Each outcome's length in each cell, and a power of two above its longest."""
+    lengths = np.array([np.where(own.has_spread, own.length, 0) for own in cells])
+    return lengths, np.ldexp(1.0, np.frexp(lengths.max(axis=1))[1])
 
 
 def _independent(
     cells: list[Cells],
+    scale: Floats,
     value: Floats,
     cov: Floats,
     expected: Floats | None,
@@ -116,11 +126,10 @@ def _independent(
         component = Component(
             component.influence, df, block_diagonal(own), starts if q > 1 else None
         )
-        loose = np.tile(n < 2, q)
-    origin = np.array([own.low for own in cells]).ravel()
-    unit = np.repeat(_scales(cells), size)
+        loose = np.concatenate([n < 2] * q)
+    origin, unit = np.concatenate([own.low for own in cells]), scale.repeat(size)
     estimate = Estimate(value.ravel(), (component,), unit, origin, loose=loose)
-    spread = np.diag(error) > 0
+    spread = error.diagonal() > 0
     return Means(
         estimate,
         counts,

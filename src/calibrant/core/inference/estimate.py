@@ -6,7 +6,8 @@ was written. A matrix has a column for each value of the estimate, and may be de
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -68,7 +69,7 @@ class Component:
     """The degrees of freedom that fitting took, where `df` has not allowed for them."""
 
     def times(self, matrix: Floats) -> Self:
-        return self.mapped(lambda own: own @ matrix)
+        return self.mapped(lambda own: _product(own, matrix))
 
     def mapped(self, linear: Callable[[Matrix], Matrix]) -> Self:
         expected = None if self.expected is None else linear(self.expected)
@@ -97,7 +98,8 @@ class Component:
             elif self.starts is not None and each.ndim:
                 each = np.repeat(each, np.diff(self.starts, append=shares.shape[0]))
             total = shares.sum(axis=0)
-            noise = np.full(shares.shape[0], each) @ (shares * shares)
+            squares = shares * shares
+            noise = each @ squares if each.ndim else each * squares.sum(axis=0)
         return np.where(noise > 0, np.maximum(total**2 / (noise + TINY) - self.lost, 1), np.inf)
 
 
@@ -263,7 +265,7 @@ class Estimate:
 
     @cached_property
     def variance(self) -> Floats:
-        return np.maximum(sum(component.power_sums[0] for component in self.components), 0)
+        return np.maximum(reduce(add, [one.power_sums[0] for one in self.components]), 0)
 
     @cached_property
     def df(self) -> Floats:
@@ -282,6 +284,11 @@ class Estimate:
     def influences(self) -> list[Floats]:
         """Each component's influences as a dense matrix, in multiples of `unit`."""
         return [dense(component.influence, len(self.value)) for component in self.components]
+
+
+def _product(influence: Matrix, matrix: Floats) -> Matrix:
+    """Stored with the units innermost, so that sums over them run long."""
+    return (matrix.T @ influence.T).T if isinstance(influence, np.ndarray) else influence @ matrix
 
 
 def dense(matrix: Matrix, columns: int) -> Floats:
@@ -307,5 +314,7 @@ def assemble(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) 
 
 
 def diagonal(values: Floats) -> Matrix:
+    if len(values) ** 2 <= _MOST_DENSE:
+        return np.diag(values * 1.0)
     places = np.arange(len(values))
     return assemble(places, places, values, (len(values), len(values)))

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from calibrant.core.arrays import Floats, roots
+from calibrant.core.arrays import Floats, inner_products, roots
 from calibrant.core.inference.estimate import Component
 
 FULL_LEVERAGE = 1 - 1e-10
@@ -38,8 +38,9 @@ class RowInfluences:
         cls, influence: Floats, keep: np.ndarray, kept: Floats, leverage: Floats, weight: Floats
     ) -> Self:
         """`influence` is (d, row). The other arrays are of the rows to `keep`."""
-        covariance, own = influence @ influence.T, influence[:, keep]
-        return cls(covariance, covariance - own @ own.T, int((~keep).sum()), kept, leverage, weight)
+        covariance, n_pooled = inner_products(influence), len(keep) - len(leverage)
+        own = inner_products(influence.compress(keep, axis=1)) if n_pooled else covariance
+        return cls(covariance, covariance - own, n_pooled, kept, leverage, weight)
 
     def __add__(self, other: Self) -> "RowInfluences":
         return RowInfluences(
@@ -64,6 +65,8 @@ class RowInfluences:
 
     def loose(self, matrix: Floats) -> np.ndarray:
         """Which values ``matrix @ coefficients`` rest on a row that nothing else checks."""
-        alone = self.kept[self.leverage > FULL_LEVERAGE].reshape(-1, matrix.shape[1])
+        if not (full := self.leverage > FULL_LEVERAGE).any():
+            return np.zeros(len(matrix), bool)
+        alone = self.kept[full].reshape(-1, matrix.shape[1])
         matrix = matrix / np.abs(matrix).max(axis=1, keepdims=True)
-        return np.abs(alone @ matrix.T).max(axis=0, initial=0) > 1e-6
+        return np.abs(alone @ matrix.T).max(axis=0) > 1e-6

@@ -3,13 +3,14 @@
 With one value, each of them is the test or the interval of `rules`.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 from scipy import special
 
 from calibrant.core.adjust import adjusted
-from calibrant.core.arrays import Floats
+from calibrant.core.arrays import Floats, Ints
 from calibrant.core.inference.estimate import TINY, Component, Estimate, SparsePlusLowRank, dense
 from calibrant.core.inference.ftests import FTest, f_test
 from calibrant.core.inference.ranges import range_quantile, range_tail
@@ -40,16 +41,21 @@ def joint_test(estimate: Estimate, *, independent_rows: bool = False) -> FTest |
     """
     if estimate.loose is not None and estimate.loose.any():
         return None
-    if (apart := _uncorrelated(estimate) if len(estimate.value) > 1 else estimate) is None:
+    if (d := len(estimate.value)) == 1:
+        spread = Uncertainty.of(estimate)
+        wald = t_statistics(estimate, spread, 0.0).item() ** 2
+        return f_test(wald, 1, min(spread.df.item(), 1e15)) if math.isfinite(wald) else None
+    value = estimate.value + estimate.origin / estimate.unit
+    if (root := _uncorrelated(estimate, value)) is None:
         return None
-    d, spread = len(apart.value), Uncertainty.of(apart)
-    wald = float(np.square(t_statistics(apart, spread, 0.0)).sum())
-    if not np.isfinite(wald):
+    components, parts, t = [one.times(root) for one in estimate.components], [1.0], value @ root
+    if len(components) > 1 or estimate.labels:
+        apart = Estimate.of(t, *components, labels=estimate.labels and estimate.labels.times(root))
+        parts = [float(np.mean(one.power_sums[0] / (apart.variance + TINY))) for one in components]
+        t = t_statistics(apart, Uncertainty.of(apart), 0.0)
+    if not math.isfinite(wald := float(t @ t)):
         return None
-    if d == 1:
-        return f_test(wald, 1, float(min(spread.df[0], 1e15)))
-    parts = [np.mean(c.power_sums[0] / (apart.variance + TINY)) for c in apart.components]
-    noise = sum(part * _noise(c, d) for part, c in zip(parts, apart.components, strict=True))
+    noise = sum(part * _noise(one, d) for part, one in zip(parts, components, strict=True))
     noise = max(float(noise), 1e-15)
     if independent_rows:
         return f_test(wald / (d + 2 * noise - 6 * noise / (d + 2)), d, d * (d + 2) / (3 * noise))
@@ -59,8 +65,11 @@ def joint_test(estimate: Estimate, *, independent_rows: bool = False) -> FTest |
     return f_test(wald * (df - d + 1) / (df * d), d, df - d + 1)
 
 
-def _uncorrelated(estimate: Estimate) -> Estimate | None:
-    """The combinations of the values that are uncorrelated, and stay so if labels are changed."""
+def _uncorrelated(estimate: Estimate, value: Floats) -> Floats | None:
+    """The combinations of the values that are uncorrelated, and stay so if labels are changed.
+
+    They are its columns, and without labels each has a variance of 1.
+    """
     d, labels = len(estimate.value), estimate.labels
     seen = sum(influence.T @ influence for influence in estimate.influences())
     total = seen
@@ -68,19 +77,18 @@ def _uncorrelated(estimate: Estimate) -> Estimate | None:
         changes = dense(labels.changes, d)
         total = seen + (changes.T * labels.second) @ changes
     size = np.sqrt(np.diag(total))
-    if not (size > 0).all():
+    if not size.min() > 0:
         return None
-    values, vectors = np.linalg.eigh(total / np.outer(size, size))
+    values, vectors = np.linalg.eigh(total / size / size[:, None])
     if values[0] < _SINGULAR:
         return None
     root = vectors / np.sqrt(values) / size[:, None]
-    value = estimate.value + estimate.origin / estimate.unit
     if labels is not None:
         # Among combinations that the labels affect alike, one is made to point along the estimate.
         along = value @ root
         tie_break = _TIE * np.outer(along, along) / (along @ along + TINY)
         root = root @ np.linalg.eigh(root.T @ seen @ root + tie_break)[1]
-    return estimate.restated(value).transform(root.T)
+    return np.asarray(root, float)
 
 
 def _noise(component: Component, d: int) -> float:
@@ -89,19 +97,25 @@ def _noise(component: Component, d: int) -> float:
         return d * (d + 1) / (2 * float(component.df))
     rows = component.expected
     values, vectors = np.linalg.eigh(rows.T @ rows)
-    kept = values > 1e-12 * values[-1]
+    kept = slice(values.searchsorted(1e-12 * values[-1], "right"), None)
     rows = rows @ (vectors[:, kept] / np.sqrt(values[kept]))
-    starts = np.arange(len(rows)) if component.starts is None else component.starts
-    sizes, noise = np.diff(starts, append=len(rows)), 0.0
-    df = np.broadcast_to(component.df, sizes.shape)
-    for size in np.unique(sizes):
-        own = rows[starts[sizes == size, None] + np.arange(size)]
-        share = own @ own.mT if size < d else own.mT @ own
-        spread = np.square(share).sum(axis=(1, 2)) + np.trace(share, axis1=1, axis2=2) ** 2
-        noise += float((spread / (2 * df[sizes == size])).sum())
+    noise = float((_share_spreads(rows, component.starts) / component.df).sum())
     if not component.lost or not noise:
         return noise
     return d * (d + 1) / (2 * max(d * (d + 1) / (2 * noise) - component.lost, 1))
+
+
+def _share_spreads(rows: Floats, starts: Ints | None) -> Floats:
+    """(tr S² + (tr S)²)/2 of each unit's share S in a covariance, which its `rows` make up."""
+    if starts is None:
+        return np.vecdot(rows, rows) ** 2
+    sizes, spreads = np.diff(starts, append=len(rows)), np.empty(len(starts))
+    for size in np.unique(sizes):
+        own = rows[starts[sizes == size, None] + np.arange(size)]
+        share = own @ own.mT if size < rows.shape[1] else own.mT @ own
+        trace = np.trace(share, axis1=1, axis2=2)
+        spreads[sizes == size] = (np.square(share).sum(axis=(1, 2)) + trace**2) / 2
+    return spreads
 
 
 def simultaneous(

@@ -12,6 +12,7 @@
 ``benchmarks/validity`` shows what each of them earns and costs.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -207,15 +208,14 @@ def tails(statistic: Floats, df: Floats, alternative: str = "two-sided") -> Floa
     return special.stdtr(df, statistic if alternative == "less" else -statistic)
 
 
-def standardised(difference: Inference, deviation: float, asked: Hypothesis) -> Inference:
+def standardised(difference: Estimate, deviation: float, asked: Hypothesis) -> Inference:
     """A difference of independent rows over their standard deviation: the noncentral t interval."""
-    assert difference.std_error and difference.df
-    t, unit = difference.estimate / difference.std_error, difference.std_error / deviation
+    error, df = math.sqrt(difference.variance.item()) * difference.unit.item(), difference.df.item()
+    t, unit = difference.values.item() / error, error / deviation
     low, high = noncentrality_interval(
-        t, difference.df, level=float(asked.level), alternative=asked.alternative
+        t, df, level=float(asked.level), alternative=asked.alternative
     )
-    error = unit * np.hypot(1, t / np.sqrt(2 * difference.df))
-    return Inference(t * unit, error, low * unit, high * unit)
+    return Inference(t * unit, unit * math.hypot(1, t / math.sqrt(2 * df)), low * unit, high * unit)
 
 
 def _plain_shares(estimate: Estimate, asked: Hypothesis) -> list[Inference]:

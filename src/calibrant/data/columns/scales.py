@@ -101,7 +101,7 @@ def _require_no_code(
 def _require_not_copied(score: str, gold: str, scores: Floats, labels: Floats) -> None:
     with np.errstate(over="ignore"):
         stored = labels.astype(np.float32)  # as a column of single precision would hold them
-    if not (np.array_equal(scores, labels) or np.array_equal(scores, stored)):
+    if not ((scores == labels).all() or (scores == stored).all()):
         return
     distinct = np.unique(labels)
     steps = [distinct * parts for parts in (10, 12)]  # tenths, halves, or a few coders' mean
@@ -117,9 +117,9 @@ def _require_not_copied(score: str, gold: str, scores: Floats, labels: Floats) -
 
 
 def _is_whole(values: Floats) -> bool:
-    return np.array_equal(values, np.floor(values))
+    return bool((values == np.floor(values)).all())
 
 
 def _is_short(values: Floats) -> bool:
     """Whether these are whole numbers such as ratings or class codes."""
-    return bool(np.ptp(values) <= _LONGEST_SCALE) and _is_whole(values)
+    return _is_whole(values) and bool(np.ptp(values) <= _LONGEST_SCALE)

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence, Set
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from calibrant.data.columns import ballots, times
@@ -122,7 +121,7 @@ def _survey(
     """The levels that occur on rows with every `required` value, and the keys that occur."""
     complete = np.ones(len(chunk), bool)
     for name in required if names else ():
-        complete &= pd.notna(chunk[name].array)
+        complete &= ~chunk[name].array.isna()
     seen = {}
     for name in dict.fromkeys(names):
         if name in gold and ballots.holds_ballots(chunk, [name]):

@@ -20,6 +20,7 @@ from calibrant.data.columns.spelling import exact, spelling
 from calibrant.data.sources.base import Chunk
 from calibrant.errors import CalibrantError
 
+_LONG = 10_000  # cells, from which a look at the first ones may spare a pass
 _MOSTLY_BLANK = 950  # of a thousand cells
 _NUMERIC = ("decimal", "floating", "integer", "mixed-integer-float", "boolean")
 _NEGATIVE = re.compile(r"\(\d+[.,]\d+\)|\d+[.,]\d+-")  # as accountants write it; never a class
@@ -30,17 +31,15 @@ _CLASSES: dict[int, tuple[NDArray[np.int16], list[Any]]] = {}
 
 def numbers(chunk: Chunk, name: str) -> Floats:
     """A column as float64 with NaN for missing. Words and infinities are refused by place."""
-    column = chunk[name]
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biu":
+    dtype = (column := chunk[name]).dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biu":
         chunk.complete.add(name)
         return column.to_numpy().astype(np.float64)
-    if column.dtype == np.float64:
+    if dtype == np.float64:
         values = column.to_numpy()
-    elif column.dtype.kind in "mM":
+    elif dtype.kind in "mM":
         values = times.counted(column)
-    elif column.dtype.kind in "biuf" or (
-        column.dtype == object and infer_dtype(column) in _NUMERIC
-    ):
+    elif dtype.kind in "biuf" or (column.dtype == object and infer_dtype(column) in _NUMERIC):
         values = column.to_numpy(dtype=np.float64, na_value=np.nan)
     else:
         codes, found = classes(column)
@@ -74,7 +73,8 @@ def abridged(value: Any) -> str:
 
 def finite(chunk: Chunk, name: str, values: Floats) -> Floats:
     """A column's numbers, if none is infinite. The chunk remembers which rows have one."""
-    if np.isfinite(values[:100]).all() and np.isfinite(values).all():
+    glance = len(values) <= _LONG or np.isfinite(values[:100]).all()
+    if glance and np.isfinite(values).all():
         chunk.complete.add(name)
         return values
     if np.count_nonzero(np.isnan(values[:1000])) > _MOSTLY_BLANK:

@@ -181,10 +181,11 @@ def model(table: Table, text: str, *, classes: bool = False, absorbs: bool = Fal
         )
     for factor in (outcome, *formula.offsets):
         evaluator.require_single(factor.expression, factor.name)
-    coded = []
+    coded, columns = [], 0
     for term in scopes_of(formula, kinds):
         coded.append(tuple(code(one, kinds[one], short, evaluator, sample) for one, short in term))
-        if sum(math.prod(len(part.names) for part in one) for one in coded) > MAX_TERMS:
+        columns += math.prod(len(part.names) for part in coded[-1])
+        if columns > MAX_TERMS:
             raise too_many()
     design = Design(formula, tuple(coded), evaluator, frozenset(sample.measured))
     if found is not None:
@@ -213,8 +214,9 @@ def _with_absorbed(table: Table, sample: Sample, formula: Formula) -> Sample:
 
 def _holds_words(table: Table, name: str) -> bool:
     """Whether a column has no value as a number. Dates and durations have one."""
-    first = [] if name in table.measured else survey.first_values(table.source, name)
-    return table.holds_classes(name) and not times.column_unit(first)
+    if not (holds := table.holds_classes(name)) or name in table.measured:
+        return holds
+    return not times.column_unit(survey.first_values(table.source, name))
 
 
 def _with_factors(table: Table, formula: Formula, words: frozenset[str], classes: bool) -> Formula:
@@ -226,7 +228,7 @@ def _with_factors(table: Table, formula: Formula, words: frozenset[str], classes
         name = factor.expression.name
         if wanted is None:
             wanted = table.is_factor(name)
-        return replace(factor, categorical=wanted or name in words)
+        return replace(factor, categorical=True) if wanted or name in words else factor
 
     outcome = formula.outcome
     plain = outcome.contrast == "treatment" and outcome.reference is None
