@@ -72,9 +72,13 @@ class Labels:
         columns = np.array(gold.columns(design), float)
         offsets = np.array(list(gold.offset_errors(design)), float)
         scores = {name: [block.values[name], *block.also.get(name, ())] for name in names}
-        ranges = {name: np.array([_range(x) for x in own]) for name, own in scores.items()}
-        gaps = [is_missing(block.values[name]) for name in names if _may_lack(block.values[name])]
-        absent = reduce(np.logical_or, gaps) if gaps else np.zeros(len(block), bool)
+        least = {name: [x.min() if len(x) else np.nan for x in scores[name]] for name in names}
+        ranges = {name: np.array([*map(_range, scores[name], least[name])]) for name in names}
+        lacking = (block.values[x] for x in names if is_missing(np.asarray(least[x][0])))
+        unscored = [0, 0]
+        if gaps := [*map(is_missing, lacking)]:
+            absent = reduce(np.logical_or, gaps)
+            unscored = [np.count_nonzero(absent), np.count_nonzero(absent[rows])]
         piece = cls(
             gold.values,
             columns,
@@ -83,7 +87,7 @@ class Labels:
             gold.cluster,
             {name: np.array([x[rows] for x in own], float) for name, own in scores.items()},
             ranges,
-            np.array([len(block), np.count_nonzero(absent), np.count_nonzero(absent[rows])]),
+            np.array([len(block), *unscored]),
             gold.crossed,
         )
         return [piece]
@@ -292,16 +296,12 @@ def _merge(merge: Callable[[T, T], T], first: tuple, second: tuple) -> tuple[T, 
     return merge(first[0], second[0]), first[1] + second[1]
 
 
-def _range(values: Values) -> tuple[float, float]:
+def _range(values: Values, least: float) -> tuple[float, float]:
+    """`least` is NaN where a score is missing."""
     if values.dtype.kind != "f":
         return 0.0, 0.0
-    return np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
-
-
-def _may_lack(values: Values) -> bool:
-    """A quick look, which spares most columns a mask."""
-    least = values.min(initial=0)
-    return least != least or (values.dtype.kind != "f" and least < 0)
+    least = least if least == least else np.fmin.reduce(values, initial=np.inf)
+    return least, np.fmax.reduce(values, initial=-np.inf)
 
 
 def _clipped(limits: Mapping[str, Floats], block: Block) -> Block:

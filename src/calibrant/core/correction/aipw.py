@@ -135,12 +135,12 @@ class Correction:
         other /= self.scale[:, None, None]
         steps = (other[measured] - base[measured]) * (self.gold.weight / self.gold.total[0, 0])
         middle = np.add(other, base, out=other).reshape(len(base), -1)
-        effects = np.zeros((size * n, slopes.shape[2]))
+        effects = np.zeros((slopes.shape[2], size * n))
         for step, slope in zip(steps.reshape(len(steps), -1), slopes, strict=True):
             # Of the indicators of many classes, only two change in any row.
             rows = np.flatnonzero(np.abs(step) > 1e-20) if len(steps) > 4 else slice(None)
-            effects[rows] += step[rows, None] * (2 * slope[0] + middle[:, rows].T @ slope[1:])
-        return effects.reshape(size, n, -1)
+            effects[:, rows] += step[rows] * (2 * slope[:1].T + slope[1:].T @ middle[:, rows])
+        return effects.reshape(-1, size, n).transpose(1, 2, 0)
 
     def _imputed_roots(self) -> Floats:
         """The roots of the clusters' Gram matrices of the working model's standardised design."""

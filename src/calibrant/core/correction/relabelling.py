@@ -97,23 +97,23 @@ def with_label_effects(
     `influence` has a row for each labelled row, with its `df`, or for each `cluster`. `effect`
     turns columns like those of `relabelling` into changes of the estimate: (alternative, row, d).
     """
-    changes, chance = effect(relabelling.columns).transpose(1, 0, 2), relabelling.chance
-    (n, size, d), weight = changes.shape, relabelling.weight
+    changes, chance = effect(relabelling.columns).T, relabelling.chance
+    (d, n, size), weight = changes.shape, relabelling.weight
     if cluster is not None:
         order = np.argsort(cluster, kind="stable")
-        changes, weight = changes[order], weight[order]
+        changes, weight = changes[:, order], weight[order]
     # A label's part in the variance is expected to follow the variance of its possible effects.
     same = relabelling.variable[:, None] == relabelling.variable
-    expected = (np.sqrt(chance)[:, None] * (np.eye(size) - same * chance)) @ changes
+    expected = changes @ (np.sqrt(chance)[:, None] * (np.eye(size) - same * chance)).T
     first = np.arange(n) if cluster is None else cluster_starts(cluster)
     if strata is not None and cluster is not None:
         df = strata.df(np.unique(cluster))
-    own = of_clusters(influence, expected.reshape(-1, d), first * size, df)
+    own = of_clusters(influence, expected.reshape(d, -1).T, first * size, df)
     components, chances = [own], chance[None].repeat(n, 0).ravel()
     if relabelling.offsets.size:
         components.append(Component(effect(relabelling.offsets).sum(axis=1), len(first) - 1.0))
     return components, LabelEffects(
-        changes.reshape(-1, d), chances, chances, weight.repeat(size), relabelling.unseen
+        changes.reshape(d, -1).T, chances, chances, weight.repeat(size), relabelling.unseen
     )
 
 
