@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
+Signs = NDArray[np.int8]
 
 ROUNDING = 8 * math.ulp(1.0)
 """Spread below this share of the values' size is rounding error, and counts as none."""

@@ -12,7 +12,7 @@ from math import isqrt
 
 import numpy as np
 
-from calibrant.core.arrays import Floats, Ints, inner_products, numbered, roots, sums_by
+from calibrant.core.arrays import Floats, Ints, Signs, inner_products, numbered, roots, sums_by
 from calibrant.core.strata import Strata
 
 _MOST_EXACT_ROWS = 2_000  # beyond, deleting a row is a linear change to any precision needed
@@ -96,7 +96,7 @@ class UnitGrams:
         )
 
 
-BlockSums = Callable[[slice, Floats, Floats], Floats]
+BlockSums = Callable[[slice, Signs, Floats], Floats]
 """Does what `_deal` does for a slice of the rows, without making them."""
 
 
@@ -193,7 +193,7 @@ def pad(array: Floats, shape: tuple[int, int]) -> Floats:
     return padded
 
 
-def _deal(z: Floats, signs: Floats, dealt: Floats) -> Floats:
+def _deal(z: Floats, signs: Signs, dealt: Floats) -> Floats:
     """Add each row's signed products to a column of `dealt`; return the rows' packed Gram sum."""
     blocks = dealt.shape[1]
     z = pad(z, (0, -(-z.shape[1] // blocks) * blocks)).reshape(len(z), -1, blocks)
@@ -207,8 +207,9 @@ def _deal(z: Floats, signs: Floats, dealt: Floats) -> Floats:
 
 
 @cache
-def _signs() -> Floats:
-    return np.random.default_rng(0).integers(2, size=_SIGNS + _DEPTH * _BLOCKS) * 2.0 - 1
+def _signs() -> Signs:
+    bits = np.random.default_rng(0).integers(2, size=_SIGNS + _DEPTH * _BLOCKS)
+    return (2 * bits - 1).astype(np.int8)
 
 
 def _condense(packed: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibrant.core.arrays import Bools, Floats
+from calibrant.core.arrays import Bools, Floats, Signs
 from calibrant.core.compiling import kernel, reordering_kernel
 
 _RUN = 1024  # rows worked on at a time, to stay in the cache
@@ -14,7 +14,7 @@ def _standardise(
     centre: float,
     scale: float,
     kept: Floats,
-    signs: Floats,
+    signs: Signs,
     out: Floats,
     firsts: Floats,
     seconds: Floats,
@@ -36,7 +36,7 @@ def _standardise(
 
 
 @reordering_kernel
-def _add_products(a: Floats, b: Floats, signs: Floats, out: Floats) -> float:
+def _add_products(a: Floats, b: Floats, signs: Signs, out: Floats) -> float:
     total = 0.0
     for row in range(len(signs)):
         product = a[row] * b[row]
@@ -52,7 +52,7 @@ def deal(
     scale: Floats,
     k: int,
     kept: Bools,
-    signs: Floats,
+    signs: Signs,
     dealt: Floats,
 ) -> Floats:
     """`gram._deal` of `sums.standardised`, for the `kept` rows.

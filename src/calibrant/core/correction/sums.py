@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.core.arrays import Floats, Ints, centre_and_scale
+from calibrant.core.arrays import Floats, Ints, Signs, centre_and_scale
 from calibrant.core.correction.gram import (
     BlockSums,
     UnitGrams,
@@ -146,7 +146,7 @@ def _compiled(columns: Sequence[Floats], layout: Layout, left_out: Ints) -> Bloc
     views += views[:1] * (_COMPILED_COLUMNS - len(views))
     centre, scale = np.array([layout.centre, layout.scale])
 
-    def deal(rows: slice, signs: Floats, dealt: Floats) -> Floats:
+    def deal(rows: slice, signs: Signs, dealt: Floats) -> Floats:
         some = tuple(view[rows] for view in views)
         sums: Floats = gram_kernel.deal(some, centre, scale, layout.k, kept[rows], signs, dealt)
         return sums
