@@ -14,11 +14,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 
 from benchmarks.runner import print_table
 
-_TURN, _ENOUGH = 0.05, 2.0  # seconds of a turn, and of all of them
-_MOST_TURNS = 9
+_TURN, _ENOUGH = 0.015, 5.0  # seconds of a turn, and of all of one version's
+_FEWEST_TURNS, _MOST_TURNS = 5, 71
 
 
 def names() -> list[str]:
@@ -57,10 +58,11 @@ def lines(other: Path, words: Sequence[str], folder: Path) -> Iterator[dict]:
             turns: list[list[float]] = []
             for _ in range(_MOST_TURNS):
                 turns.append([one.submit(turn, name, folder).result() for one in (ours, theirs)])
-                if len(turns) > 1 and sum(map(min, turns)) > _ENOUGH:
+                if len(turns) >= _FEWEST_TURNS and sum(map(min, turns)) > _ENOUGH:
                     break
-            new, old = map(min, zip(*turns, strict=True))
-            yield {"analysis": name, "ms": 1e3 * new, "other, ms": 1e3 * old, "ratio": new / old}
+            new, old = map(median, zip(*turns, strict=True))
+            ratio = median(own / other for own, other in turns)  # a pair shares the machine's load
+            yield {"analysis": name, "ms": 1e3 * new, "other, ms": 1e3 * old, "ratio": ratio}
 
 
 def compare(path: Path, words: Sequence[str]) -> None:
