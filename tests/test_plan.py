@@ -217,3 +217,11 @@ def test_secants_find_the_size_that_counting_finds(width):
     for most in (2.0, 0.3, 0.12, 0.0101, 1e-3, 1e-9):
         counted = next((k for k in range(3, 20_001) if width(k) <= most), None)
         assert first_within(width, most, 3, 20_000) == counted
+
+
+def test_the_curve_of_a_useless_model_is_at_the_budget_that_labels_alone_need():
+    result = cb.plan(
+        q=0.2, design="mean", cluster_size=10, icc=0.3, width=0.4, row_cost=1, label_cost=2
+    )
+    assert result["width"].basis == "gold"
+    assert result.tables["curve"]["gold"].tolist()[0] == pytest.approx(result["width"].estimate)

@@ -110,6 +110,7 @@ def for_costs(
         if width is not None:
             budget = math.ceil(costs.labels_alone(width) / (costs.row + costs.label))
             budget *= costs.row + costs.label
+            curve = partial(_budgeted_curve, costs, max(budget, costs.cheapest(math.inf) or 0))
         return _labels_only(costs, costs.most_labels(budget), curve)
     rows = [
         Row(term="cost", basis="corrected", estimate=cost),

@@ -44,7 +44,7 @@ def width(ax: Axes, result: Result, *, mark: Point, target: float | None, budget
     label = "labels, with the rest of the budget spent on rows" if budgeted else "labels"
     _curves(ax, x, lines, label, linear=budgeted)
     _mark(ax, mark, f"{number(mark[1], 2)} with {mark[0]:,}", (-4, -15))
-    ax.set_ylim(0, 1.05 * min(max(map(max, lines.values())), 3 * mark[1]))
+    ax.set_ylim(0, 1.05 * min(max(mark[1], *map(max, lines.values())), 3 * mark[1]))
     ax.set_ylabel("width of the interval")
     style.reference_line(ax, y=target)
     style.legend_above(ax)
