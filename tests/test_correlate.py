@@ -245,3 +245,16 @@ def test_a_rare_class_with_linked_errors_is_covered_without_much_waste(world):
     covered, width, least = rare_classes.simulate(world, 50, 400)
     assert covered >= 0.93
     assert width < 1.5 * least
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e307])
+def test_a_corrected_interval_is_the_same_at_the_ends_of_the_range_of_floats(unit):
+    x, error, noise = np.random.default_rng(0).normal(size=(3, 60))
+    gold = np.where(np.arange(60) % 2, x + noise, np.nan)
+
+    def interval(scale):
+        table = {"score": (x + noise + error / 3) * scale, "gold": gold * scale, "x": x}
+        row = cb.Study(table, cb.Measured("score", gold="gold")).correlate("score", "x")["r"]
+        return row.conf_low, row.conf_high
+
+    assert interval(unit) == pytest.approx(interval(1.0), rel=1e-6)

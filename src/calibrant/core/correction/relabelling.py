@@ -69,7 +69,7 @@ def error_size(labels: Floats, residuals: Floats, df: int) -> float:
 def tied(labels: Floats) -> float:
     """The share of the labels that equal another: near 1 for ratings, and 0 if continuous."""
     (own := labels / 2).sort()
-    near = _SAME * (own.item(-1) - own.item(0)) / len(own) + TINY
+    near = _SAME * (own.item(-1) - own.item(0)) / len(own) or TINY
     return 1 - float((np.minimum(own[1:] - own[:-1], near) / near).sum()) / max(len(own) - 1, 1)
 
 

@@ -180,6 +180,7 @@ class Squares:
     def _estimate(self, whitened: Component, loose: Bools | None) -> Estimate:
         matrix, origin = self.to_units * self.scale[-1], np.zeros(len(self.slopes))
         unit, origin[0] = np.abs(matrix).max(axis=1), self.centre[-1] * self.intercept
+        unit[unit == 0] = 1
         step = matrix.T / unit
         component = whitened.times(self.inverse.T @ step)
         return Estimate(self.slopes @ step, (component,), unit, origin, loose=loose)
