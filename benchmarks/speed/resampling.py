@@ -143,6 +143,8 @@ def _kernels(rng: np.random.Generator) -> Iterator[dict]:
     unit, weight, other = np.arange(n, dtype=np.uint32), np.ones(n), rng.permutation(n)
     ranks, hashed = (np.arange(n) + 1, unit, other.astype(np.uint32)), kernels._hash
 
+    fours = np.ascontiguousarray(x[:4].T)
+
     @numba.njit
     def floor(x: np.ndarray, draws: int) -> float:
         key, total, half = np.uint64(1), 0.0, np.uint64(32)
@@ -160,7 +162,7 @@ def _kernels(rng: np.random.Generator) -> Iterator[dict]:
         "Spearman, given counts": lambda: kernels.rank_products(tally, unit, weight, *ranks),
         "a whole permutation": lambda: kernels.orders(keys, n, n - 1),
         "two equal groups' sums and squares": lambda: kernels.half_sums(keys, x[:2], n // 2),
-        "the same by shuffling": lambda: kernels.group_sums(keys, x[:2], np.array([n // 2])),
+        "the same by shuffling": lambda: kernels.group_sums(keys, fours, np.array([n // 2])),
     }
     least = None
     for name, call in calls.items():

@@ -12,10 +12,10 @@ import pytest
 from scipy import stats
 
 import calibrant as cb
-from calibrant.core.resampling import running
+from calibrant.core.resampling import running, streams
 from calibrant.core.resampling.bootstrap import Units, bootstrap
 from calibrant.core.resampling.permutation import Assignment, Within
-from calibrant.core.resampling.running import Job
+from calibrant.core.resampling.running import Batch, Job
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +35,7 @@ CALLS = {
     "mean": lambda s: s.mean("x", **BOOT),
     "pearson": lambda s: s.correlate("score", "y", **BOOT),
     "spearman": lambda s: s.correlate("score", "y", kind="spearman", **BOOT),
+    "tied ranks": lambda s: s.correlate("score", "dose", kind="spearman", **BOOT),
     "median": lambda s: s.estimate(np.median, "score", **BOOT),
     "function": lambda s: s.estimate(np.std, "x", interval="bc", **BOOT),
     "groups": lambda s: s.compare("x", by="rare", **PERMUTE),
@@ -56,6 +57,18 @@ def test_numpy_and_the_kernels_give_one_answer(study, name, monkeypatch):
     monkeypatch.setattr(running, "LARGE", 0)  # sums now round in another order
     for fused, row in zip(CALLS[name](study).rows, plain.rows, strict=True):
         assert numbers(fused) == pytest.approx(numbers(row), rel=1e-9)
+
+
+@pytest.mark.parametrize("width", [1, 5, 20])
+def test_the_sums_of_dealt_groups_are_those_of_their_rows(width):
+    from calibrant.core.resampling import kernels
+
+    scheme = Assignment(np.random.default_rng(0).normal(size=(width, 90)), np.array([20, 45, 25]))
+    keys = streams.words(streams.root(1), 30)[0]
+    dealt = scheme.columns[:, streams.orders(keys, 90, 65)].transpose(1, 0, 2)
+    plain, compiled = (scheme.random(Batch(0, keys, False, own)) for own in (None, kernels))
+    np.testing.assert_allclose(plain, np.add.reduceat(dealt, [0, 20, 65], axis=2), atol=1e-12)
+    np.testing.assert_array_equal(compiled, plain)
 
 
 def test_a_large_permutation_of_even_groups_agrees_with_the_t_test(study):
@@ -158,7 +171,7 @@ def test_kernels_compile_where_no_cache_can_be_written():
 
 @pytest.mark.parametrize(("n", "m"), [(7, 3), (6, 4), (64, 32), (130, 55)])
 def test_coin_tosses_choose_each_half_equally_often(n, m):
-    from calibrant.core.resampling import kernels, streams
+    from calibrant.core.resampling import kernels
 
     keys = streams.words(streams.root(n), 20_000)[0]
     chosen = kernels.half_sums(keys, np.eye(n), m)[:, :, 0]

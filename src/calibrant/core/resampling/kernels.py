@@ -137,29 +137,26 @@ def orders(keys: Keys, n: int, m: int) -> Small:
     return out
 
 
-@reordering_kernel
-def group_sums(keys: Keys, columns: Floats, ends: Ints) -> Floats:
-    """The columns' sums in the groups that end at these places of each of `orders`."""
-    n = columns.shape[1]
-    out = np.empty((len(keys), len(columns), len(ends)))
-    order = np.empty(n, np.uint32)
+@kernel
+def group_sums(keys: Keys, rows: Floats, ends: Ints) -> Floats:
+    """The columns' sums in the groups that end at these places of each of `orders`.
+
+    They come in fours, which one gather serves. Rows are added in turn, as NumPy adds them.
+    """
+    n, width = rows.shape
+    out, order = np.empty((len(keys), width, len(ends))), np.empty(n, np.uint32)
     for b in range(len(keys)):
         for i in range(n):
             order[i] = i
         _shuffle(keys[b], order, ends[-1])
         for group in range(len(ends)):
             members = order[ends[group - 1] if group else 0 : ends[group]]
-            for j in range(len(columns)):
-                x = columns[j]
-                s0 = s1 = s2 = s3 = 0.0
-                for i in range(len(members) // 4):
-                    s0 += x[members[4 * i]]
-                    s1 += x[members[4 * i + 1]]
-                    s2 += x[members[4 * i + 2]]
-                    s3 += x[members[4 * i + 3]]
-                for i in range(len(members) - len(members) % 4, len(members)):
-                    s0 += x[members[i]]
-                out[b, j, group] = (s0 + s1) + (s2 + s3)
+            for first in range(0, width, 4):
+                x, s0, s1, s2, s3 = rows[:, first:], 0.0, 0.0, 0.0, 0.0
+                for i in members:
+                    s0, s1, s2, s3 = s0 + x[i, 0], s1 + x[i, 1], s2 + x[i, 2], s3 + x[i, 3]
+                for j, total in enumerate((s0, s1, s2, s3)):
+                    out[b, first + j, group] = total
     return out
 
 

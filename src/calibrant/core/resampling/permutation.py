@@ -6,6 +6,7 @@ Where there are no more rearrangements than resamples, each is visited once and 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -63,12 +64,12 @@ class Assignment:
 
     def random(self, batch: Batch) -> Floats:
         ends = np.cumsum(self.sizes[:-1])  # the last group is whatever is left
-        if batch.large and batch.kernels and self._few_groups:
-            if len(ends) == 1 and self.sizes.min() >= max(0.4 * self.draws, _FEWEST_TOSSED):
-                sums = batch.kernels.half_sums(batch.keys, self.columns, ends[0])
-            else:
-                sums = batch.kernels.group_sums(batch.keys, self.columns, ends)
-            return self._with_last(sums)
+        if batch.kernels and self._few_groups and (batch.large or self._gathers_rows):
+            even = len(ends) == 1 and self.sizes.min() >= max(0.4 * self.draws, _FEWEST_TOSSED)
+            if batch.large and even:
+                return self._with_last(batch.kernels.half_sums(batch.keys, self.columns, ends[0]))
+            sums = batch.kernels.group_sums(batch.keys, self._fours, ends)
+            return self._with_last(sums[:, : len(self.columns)])
         return self._sums((batch.kernels or streams).orders(batch.keys, self.draws, ends[-1]))
 
     def cells(self) -> int:
@@ -79,6 +80,15 @@ class Assignment:
     def _few_groups(self) -> bool:
         return 0 < 8 * (len(self.sizes) - 1) < self.draws
 
+    @property
+    def _gathers_rows(self) -> bool:
+        return self._few_groups and len(self.columns) <= _MOST_TOGETHER
+
+    @cached_property
+    def _fours(self) -> Floats:
+        """The units as rows, with columns of zeros to make up a multiple of four."""
+        return np.ascontiguousarray(np.pad(self.columns.T, ((0, 0), (0, -len(self.columns) % 4))))
+
     def _with_last(self, sums: Floats) -> Floats:
         """With the resamples innermost, which lets NumPy's loops over few groups run long."""
         whole = np.empty((len(self.sizes), len(self.columns), len(sums)))
@@ -88,7 +98,7 @@ class Assignment:
 
     def _sums(self, orders: NDArray[Any]) -> Floats:
         starts = np.cumsum(self.sizes) - self.sizes
-        if self._few_groups and len(self.columns) <= _MOST_TOGETHER:
+        if self._gathers_rows:
             rows = np.ascontiguousarray(self.columns.T)  # one gather then serves every column
             groups = np.split(orders.T, starts[1:])[:-1]
             sums = np.array([rows.take(own, 0).sum(axis=0) for own in groups])
