@@ -35,7 +35,7 @@ CALLS = {
     "mean": lambda s: s.mean("x", **BOOT),
     "pearson": lambda s: s.correlate("score", "y", **BOOT),
     "spearman": lambda s: s.correlate("score", "y", kind="spearman", **BOOT),
-    "tied ranks": lambda s: s.correlate("score", "dose", kind="spearman", **BOOT),
+    "tied ranks": lambda s: s.correlate("y", "dose", kind="spearman", **BOOT),
     "median": lambda s: s.estimate(np.median, "score", **BOOT),
     "function": lambda s: s.estimate(np.std, "x", interval="bc", **BOOT),
     "groups": lambda s: s.compare("x", by="rare", **PERMUTE),

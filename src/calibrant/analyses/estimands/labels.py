@@ -78,7 +78,7 @@ class Labels:
         unscored = [0, 0]
         if gaps := [*map(is_missing, lacking)]:
             absent = reduce(np.logical_or, gaps)
-            unscored = [np.count_nonzero(absent), np.count_nonzero(absent[rows])]
+            unscored = [int(np.count_nonzero(x)) for x in (absent, absent[rows])]
         piece = cls(
             gold.values,
             columns,
