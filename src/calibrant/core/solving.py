@@ -22,9 +22,10 @@ def first_whole(holds: Callable[[int], bool], low: int, high: int) -> int | None
 def first_within(
     width: Callable[[int], float], most: float, low: int, high: int, slack: float = 0.0
 ) -> int | None:
-    """The smallest size at which a falling `width` is at `most` so much, or up to `slack` larger.
+    """The smallest size at which a falling `width` is at `most` so much.
 
-    A squared width is nearly linear in the reciprocal of the size, so a few secants find it.
+    A squared width is nearly linear in the reciprocal of the size, so a few secants find it. It may
+    be too large by the share `slack`.
     """
     if low > high or not (last := width(high)) <= most:
         return None

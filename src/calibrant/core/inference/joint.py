@@ -43,14 +43,15 @@ def joint_test(estimate: Estimate, *, independent_rows: bool = False) -> FTest |
         return None
     if (d := len(estimate.value)) == 1:
         spread = Uncertainty.of(estimate)
-        wald = t_statistics(estimate, spread, 0.0).item() ** 2
+        wald = np.square(t_statistics(estimate, spread, 0.0)).item()
         return f_test(wald, 1, min(spread.df.item(), 1e15)) if math.isfinite(wald) else None
     value = estimate.value + estimate.origin / estimate.unit
     if (root := _uncorrelated(estimate, value)) is None:
         return None
-    components, parts, t = [one.times(root) for one in estimate.components], [1.0], value @ root
-    if len(components) > 1 or estimate.labels:
-        apart = Estimate.of(t, *components, labels=estimate.labels and estimate.labels.times(root))
+    t, step = value @ root, root / np.abs(root).max(axis=0)  # one without spread stays negligible
+    components, labels, parts = [c.times(step) for c in estimate.components], estimate.labels, [1.0]
+    if len(components) > 1 or labels:
+        apart = Estimate.of(value @ step, *components, labels=labels and labels.times(step))
         parts = [float(np.mean(one.power_sums[0] / (apart.variance + TINY))) for one in components]
         t = t_statistics(apart, Uncertainty.of(apart), 0.0)
     if not math.isfinite(wald := float(t @ t)):
