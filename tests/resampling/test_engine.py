@@ -14,7 +14,8 @@ from scipy import stats
 import calibrant as cb
 from calibrant.core.resampling import running, streams
 from calibrant.core.resampling.bootstrap import Units, bootstrap
-from calibrant.core.resampling.permutation import Assignment, Within
+from calibrant.core.resampling.groups import dealt
+from calibrant.core.resampling.permutation import Assignment, Within, standardised
 from calibrant.core.resampling.running import Batch, Job
 
 
@@ -65,10 +66,35 @@ def test_the_sums_of_dealt_groups_are_those_of_their_rows(width):
 
     scheme = Assignment(np.random.default_rng(0).normal(size=(width, 90)), np.array([20, 45, 25]))
     keys = streams.words(streams.root(1), 30)[0]
-    dealt = scheme.columns[:, streams.orders(keys, 90, 65)].transpose(1, 0, 2)
+    rows = scheme.columns[:, streams.orders(keys, 90, 90)].transpose(1, 0, 2)
     plain, compiled = (scheme.random(Batch(0, keys, False, own)) for own in (None, kernels))
-    np.testing.assert_allclose(plain, np.add.reduceat(dealt, [0, 20, 65], axis=2), atol=1e-12)
+    np.testing.assert_allclose(plain, np.add.reduceat(rows, [0, 20, 65], axis=2), atol=1e-12)
     np.testing.assert_array_equal(compiled, plain)
+
+
+@pytest.mark.parametrize("n", [2_500, 400_000])
+@pytest.mark.parametrize("share", [0.01, 0.45, 0.8, 0.99])
+def test_rounding_hides_no_tie_among_dealt_classes(n, share):
+    rng = np.random.default_rng(0)
+    y, group = (rng.random(n) < 0.02) * 1.0, (rng.random(n) < share) * 1
+    values, _, tolerance = standardised(y)
+    units, t = Units.of([group, y], group, None), lambda spread: spread.t([0], [1])
+    (test,) = dealt(values[None], units, t, Job(199, 1), pooled=False, tolerance=tolerance)
+    tied = test.extreme("greater") & test.extreme("less")
+    np.testing.assert_array_equal(tied, np.isclose(test.null, test.observed, rtol=1e-6, atol=1e-6))
+
+
+def test_the_order_of_equal_rows_with_unequal_weights_is_of_no_account():
+    rng = np.random.default_rng(0)
+    table = {"x": rng.integers(3, size=200), "y": rng.integers(3, size=200)}
+    table["w"] = rng.uniform(0.2, 3, 200)
+    first, second = (
+        cb.Study({name: x[::step] for name, x in table.items()}, weights="w").correlate(
+            "x", "y", kind="spearman", **BOOT
+        )["r"]
+        for step in (1, -1)
+    )
+    assert numbers(first) == pytest.approx(numbers(second), rel=1e-9)
 
 
 def test_a_large_permutation_of_even_groups_agrees_with_the_t_test(study):

@@ -338,7 +338,8 @@ class Bootstrap(Method):
         return Units.of(self._sort_keys(), stratum, block.cluster)
 
     def _sort_keys(self) -> list[Floats]:
-        block, keys = self.block, []
+        block = self.block
+        keys = [] if block.weight is None else [block.weight]
         if block.gold is not None:
             labels = [block.gold.values[name] for name in self.sample.measured]
             for values in labels if block.gold.weight is None else [block.gold.weight, *labels]:

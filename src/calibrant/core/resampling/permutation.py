@@ -63,26 +63,25 @@ class Assignment:
         return self._sums(_numbered_orders(numbers, self.sizes))
 
     def random(self, batch: Batch) -> Floats:
-        ends = np.cumsum(self.sizes[:-1])  # the last group is whatever is left
-        if batch.kernels and self._few_groups and (batch.large or self._gathers_rows):
-            even = len(ends) == 1 and self.sizes.min() >= max(0.4 * self.draws, _FEWEST_TOSSED)
-            if batch.large and even:
-                return self._with_last(batch.kernels.half_sums(batch.keys, self.columns, ends[0]))
-            sums = batch.kernels.group_sums(batch.keys, self._fours, ends)
-            return self._with_last(sums[:, : len(self.columns)])
-        return self._sums((batch.kernels or streams).orders(batch.keys, self.draws, ends[-1]))
+        ends, kernels = np.cumsum(self.sizes[:-1]), batch.kernels  # the last group is what is left
+        width, few = len(self.columns), 0 < 8 * len(ends) < self.draws
+        even = len(ends) == 1 and self.sizes.min() >= max(0.4 * self.draws, _FEWEST_TOSSED)
+        if kernels and batch.large and even:
+            return self._with_last(kernels.half_sums(batch.keys, self.columns, ends[0]))
+        if not (few and (batch.large or width <= _MOST_TOGETHER)):
+            return self._sums((kernels or streams).orders(batch.keys, self.draws, ends[-1]))
+        if 2 * self.sizes[-1] < self.draws:  # as a difference, its rounding would hide ties
+            ends = np.cumsum(self.sizes)
+        if kernels:
+            return self._with_last(kernels.group_sums(batch.keys, self._fours, ends)[:, :width])
+        groups = np.split(streams.orders(batch.keys, self.draws, ends[-1]).T, ends)[:-1]
+        rows = np.ascontiguousarray(self.columns.T)  # one gather then serves every column
+        sums = np.array([rows.take(own, 0).sum(axis=0) for own in groups])
+        return self._with_last(sums.transpose(1, 2, 0))
 
     def cells(self) -> int:
         """The numbers held for one rearrangement."""
         return len(self.columns) * len(self.sizes) + self.draws
-
-    @property
-    def _few_groups(self) -> bool:
-        return 0 < 8 * (len(self.sizes) - 1) < self.draws
-
-    @property
-    def _gathers_rows(self) -> bool:
-        return self._few_groups and len(self.columns) <= _MOST_TOGETHER
 
     @cached_property
     def _fours(self) -> Floats:
@@ -90,20 +89,14 @@ class Assignment:
         return np.ascontiguousarray(np.pad(self.columns.T, ((0, 0), (0, -len(self.columns) % 4))))
 
     def _with_last(self, sums: Floats) -> Floats:
-        """With the resamples innermost, which lets NumPy's loops over few groups run long."""
+        """With any group that `sums` lacks, and the resamples innermost, so that loops run long."""
         whole = np.empty((len(self.sizes), len(self.columns), len(sums)))
-        whole[:-1] = sums.T
-        whole[-1] = self.columns.sum(axis=1)[:, None] - whole[:-1].sum(axis=0)
+        whole[: sums.shape[2]] = sums.T
+        whole[sums.shape[2] :] = self.columns.sum(axis=1)[:, None] - whole[:-1].sum(axis=0)
         return whole.T
 
     def _sums(self, orders: NDArray[Any]) -> Floats:
-        starts = np.cumsum(self.sizes) - self.sizes
-        if self._gathers_rows:
-            rows = np.ascontiguousarray(self.columns.T)  # one gather then serves every column
-            groups = np.split(orders.T, starts[1:])[:-1]
-            sums = np.array([rows.take(own, 0).sum(axis=0) for own in groups])
-            return self._with_last(sums.transpose(1, 2, 0))
-        orders = orders.astype(np.intp, order="C")
+        starts, orders = np.cumsum(self.sizes) - self.sizes, orders.astype(np.intp, order="C")
         dealt = (column.take(orders) for column in self.columns)
         if len(starts) < self.draws:
             dealt = (np.add.reduceat(values, starts, axis=1) for values in dealt)
@@ -275,7 +268,9 @@ def standardised(
         deviations -= deviations.mean()
     spread = math.sqrt(np.mean(deviations**2)) or 1.0
     size = max(float(np.abs(values).max()), size) / scale / spread
-    return deviations / spread, scale * spread, _EPS * math.sqrt(len(values)) * (64 + 2 * size)
+    drift = 8 * len(values)  # equal values that are added in turn all round the same way
+    tolerance = _EPS * (math.sqrt(len(values)) * (64 + 2 * size) + drift)
+    return deviations / spread, scale * spread, tolerance
 
 
 def _squash(values: Floats) -> Floats:
