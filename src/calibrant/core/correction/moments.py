@@ -108,7 +108,7 @@ def gradient(whole: Batch, statistic: Statistic, columns: Sequence[int]) -> Floa
     gram[1:, 1:] += whole[1][0]
     size = np.sqrt(gram.diagonal())
     size[size < 1e-7] = 1
-    first, second = np.array([(j + 1, other) for j in columns for other in range(p)]).T
+    first, second = np.repeat(np.add(columns, 1), p), np.tile(np.arange(p), len(columns))
     step, slopes = _NUDGE * size[first] * size[second], []
     for part in slices(len(first), p):
         nudge = np.zeros((len(own := step[part]), p, p))

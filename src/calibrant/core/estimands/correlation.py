@@ -78,7 +78,7 @@ class _FishersZ(Statistic):
 
 def fishers_scale(beyond: float) -> Scale:
     """With its poles this far beyond ±1."""
-    return Scale(-1.0, 1.0, fisher=True, pole=1 + max(beyond, 1e-12))
+    return replace(CORRELATION, pole=1 + max(beyond, 1e-12))
 
 
 @dataclass(frozen=True)

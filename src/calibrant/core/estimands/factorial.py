@@ -43,6 +43,7 @@ def coding(shape: Sequence[int], term: Term) -> Floats:
 
 
 def _kronecker(first: Floats, second: Floats) -> Floats:
+    """`numpy.kron` of two matrices, whose own overhead is most of the cost of a small design."""
     return (first[:, None, :, None] * second[:, None]).reshape(len(first) * len(second), -1)
 
 

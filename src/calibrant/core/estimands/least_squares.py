@@ -1,7 +1,7 @@
 """Least squares by a QR factor that stacks across chunks, or from moments; and collinearity."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -26,17 +26,20 @@ def dependent(root: Floats, tolerance: float) -> list[int]:
     if not size.all():
         return [int(size.argmin())]
     r = root / size
-    if not (tied := np.abs(r.diagonal()) < tolerance)[j := int(tied.argmax())]:
+    tied = np.abs(r.diagonal()) < tolerance
+    if not tied.any():
         return []
+    j = int(tied.argmax())
     weights = np.abs(np.linalg.solve(r[:j, :j], r[:j, j]))
     return [*np.flatnonzero(weights > 1e-4 * weights.max()).tolist(), j]
 
 
 def standardise(columns: Sequence[Floats], centre: Floats, scale: Floats) -> Floats:
     """A constant and then the columns, each as a row."""
-    rows = np.array([np.ones(len(columns[0])), *columns], float)
-    rows[1:] -= centre[:, None]
-    rows[1:] /= scale[:, None]
+    rows = np.ones((1 + len(columns), len(columns[0])))
+    for row, column, middle, size in zip(rows[1:], columns, centre, scale, strict=True):
+        np.subtract(column, middle, out=row)
+        row /= size
     return rows
 
 
@@ -52,9 +55,7 @@ def triangle(rows: Floats) -> Floats:
 def stack(*matrices: Floats) -> Floats:
     """The R of all their rows together."""
     rows = matrices[0] if len(matrices) == 1 else np.vstack(matrices)
-    factored = np.linalg.qr(rows, mode="raw")[0].T[: rows.shape[1]]
-    steps = np.arange(rows.shape[1])
-    return np.where(steps[: len(factored), None] <= steps, factored, 0)
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ class Squares:
     def classical(self, absorbed: int = 0) -> Estimate:
         """Fixed effects may have `absorbed` further degrees of freedom."""
         spread = np.eye(len(self.inverse)) * abs(self.r[-1, -1]) / np.sqrt(self.df - absorbed)
-        return self._estimate(Component(spread, self.df - absorbed), None)
+        return self._estimate(Component(spread, self.df - absorbed))
 
     def influences(self, rows: Floats, weight: Floats, absorbed: Floats | float = 0) -> "Residuals":
         """The HC2 influences of some `standardise`d rows, each times the root of its `weight`.
@@ -174,16 +175,13 @@ class Squares:
         rows = residuals.rows
         variance = rows.kept[:, 0] @ residuals.variance_slopes / np.sqrt(rows.weight)
         least = 1e-12 * self.r[-1, -1] ** 2 / self.n
-        whitened = rows.component(np.maximum(variance, least))
-        return self._estimate(whitened, rows.loose(self.to_units @ self.inverse))
+        estimate = self._estimate(rows.component(np.maximum(variance, least)))
+        return replace(estimate, loose=rows.loose(self.to_units @ self.inverse))
 
-    def _estimate(self, whitened: Component, loose: Bools | None) -> Estimate:
-        matrix, origin = self.to_units * self.scale[-1], np.zeros(len(self.slopes))
-        unit, origin[0] = np.abs(matrix).max(axis=1), self.centre[-1] * self.intercept
-        unit[unit == 0] = 1
-        step = matrix.T / unit
-        component = whitened.times(self.inverse.T @ step)
-        return Estimate(self.slopes @ step, (component,), unit, origin, loose=loose)
+    def _estimate(self, whitened: Component) -> Estimate:
+        found = Estimate.of(self.slopes, whitened.times(self.inverse.T))
+        offset = self.centre[-1] * np.eye(len(self.slopes))[0] * self.intercept
+        return found.transform(self.to_units * self.scale[-1], offset)
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,8 @@ class Assignment:
         """With any group that `sums` lacks, and the resamples innermost, so that loops run long."""
         whole = np.empty((len(self.sizes), len(self.columns), len(sums)))
         whole[: sums.shape[2]] = sums.T
-        whole[sums.shape[2] :] = self.columns.sum(axis=1)[:, None] - whole[:-1].sum(axis=0)
+        if sums.shape[2] < len(whole):
+            whole[-1] = self.columns.sum(axis=1)[:, None] - whole[:-1].sum(axis=0)
         return whole.T
 
     def _sums(self, orders: NDArray[Any]) -> Floats:

@@ -37,9 +37,9 @@ def words(keys: Keys, stop: int, start: int = 0) -> Keys:
     return z
 
 
-def below(keys: Keys, limits: Ints) -> Ints:
-    """For each key, one whole number below each limit."""
-    halves = words(keys, (len(limits) + 1) // 2).view(np.uint32)[:, : len(limits)]
+def below(keys: Keys, limits: Ints, start: int = 0) -> Ints:
+    """For each key, one whole number below each limit. Each word from `start` on gives two."""
+    halves = words(keys, start + (len(limits) + 1) // 2, start).view(np.uint32)[:, : len(limits)]
     return (halves * limits) >> 32
 
 
@@ -75,10 +75,7 @@ def orders(keys: Keys, n: int, m: int) -> Small:
     places, own = order.reshape(n, width), np.arange(width)
     for first in range(0, m, at_once):
         steps = np.arange(first, min(first + at_once, m))
-        halves = words(keys, steps[-1] // 2 + 1, first // 2).view(np.uint32)[:, : len(steps)]
-        targets = np.multiply(halves.T, n - steps[:, None], order="C")
-        targets >>= 32
-        targets *= width
+        targets = np.multiply(below(keys, n - steps, first // 2).T, width, order="C")
         targets += own
         for step, target in enumerate(targets, first):
             rest, place = order[step * width :], places[step]

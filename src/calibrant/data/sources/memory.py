@@ -103,9 +103,8 @@ def _from_pandas(data: pd.DataFrame) -> Source:
     labels = frame.columns.tolist()
     names = _names(labels + named)
     _require_rows(len(frame))
-    counted = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
-    if not counted or index.name is not None:
-        frame.index = pd.RangeIndex(len(frame))
+    if not index.identical(rows := pd.RangeIndex(len(frame))):
+        frame.index = rows
 
     def column(position: int) -> pd.Series:
         if position < len(labels):
